@@ -1,0 +1,1 @@
+"""From users' files, frames and engines to parsed columns."""

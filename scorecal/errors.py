@@ -1,0 +1,45 @@
+"""What scorecal raises and warns, and the pieces its messages share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class ScorecalError(ValueError):
+    """Something that the user can mend. The message says what was found, where, and what to do."""
+
+
+class UnsuitableError(ScorecalError):
+    """The data are valid, but this method cannot give a sound curve on them."""
+
+
+class ScorecalWarning(UserWarning):
+    """The result stands, with a caveat that the user should read."""
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    texts = [f'"{str(value)[:60]}"' for value in values]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest choice or else lists them."""
+    by_case = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold(), by_case, n=1)
+    if nearest:
+        return f' Did you mean "{by_case[nearest[0]]}"?'
+    return f" The choices are {listing(by_case.values(), 20)}." if by_case else ""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = {"sklearn": "scikit-learn"}.get(top := module.partition(".")[0], top)
+        raise ScorecalError(
+            f'This needs {package}, from the "{extra}" extra. Install it with:  pip install {package}'
+        ) from error

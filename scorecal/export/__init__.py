@@ -1,0 +1,1 @@
+"""Calibrations as code and tables for other systems."""

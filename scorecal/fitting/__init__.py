@@ -1,0 +1,1 @@
+"""Curves from score tables."""

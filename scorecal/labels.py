@@ -1,0 +1,33 @@
+"""Columns of labels, and the one rule by which two labels are the same."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WHOLE = re.compile(r"([+-]?\d+)[.,]0{1,2}|([+-]?\d+)\.0{4,}")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row i holds `values[codes[i]]`, and an empty cell is "". Values may share a `label_key`."""
+
+    codes: NDArray[np.integer[Any]]
+    values: list[str]
+
+
+def label_text(value: object) -> str:
+    """A cell as a label: trimmed, with 12.0 as 12, and "" for a missing value. 007 and NA stay."""
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
+    text = "" if value is None else str(value).strip()
+    whole = _WHOLE.fullmatch(text)
+    return (whole[1] or whole[2]) if whole else text
+
+
+def label_key(value: object) -> str:
+    """What labels are compared by: their text, whatever its letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", label_text(value)).casefold().split())

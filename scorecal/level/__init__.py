@@ -1,0 +1,1 @@
+"""The level of a calibration: targets, margins and the bridge."""
