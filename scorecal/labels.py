@@ -31,3 +31,8 @@ def label_text(value: object) -> str:
 def label_key(value: object) -> str:
     """What labels are compared by: their text, whatever its letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", label_text(value)).casefold().split())
+
+
+def word_code(position: int) -> float:
+    """The number that stands for a special code written as a word. No real score comes near it."""
+    return -(2.0**1000) * (position + 1)
