@@ -1,0 +1,57 @@
+"""Any text made safe for a workbook. Every cell, sheet name and chart label passes through `clean`."""
+
+import re
+from collections.abc import Iterable
+
+_CELL_LIMIT = 32_767
+_NAME_LIMIT = 31
+_ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# Excel reads _x000D_ as the character with that code.
+_LOOKALIKE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+_NOT_IN_NAMES = re.compile(r"[\\/?*:\[\]]")
+
+
+def clean(text: str, limit: int = _CELL_LIMIT) -> str:
+    """The text with a mark for each character that a workbook cannot hold, cut to `limit` with "…"."""
+    if not text.isprintable():
+        text = _ILLEGAL.sub("\ufffd", re.sub("\r\n?", "\n", text).replace("\t", " "))
+    # Excel counts in UTF-16, where an emoji is two characters.
+    if 2 * len(text) > limit and len(units := text.encode("utf-16-le")) > 2 * limit:
+        return units[: 2 * limit - 2].decode("utf-16-le", "ignore") + "…"
+    return text
+
+
+def one_line(text: str, limit: int) -> str:
+    """Clean text for a place that has little room, such as a tab, a legend or a page header."""
+    return clean(" ".join(text.split()), limit)
+
+
+def escaped(text: str) -> str:
+    """Clean text as XML."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+
+
+def stored(text: str) -> str:
+    """Clean text as the XML of a cell's value."""
+    return _LOOKALIKE.sub("_x005F_", escaped(text))
+
+
+def sheet_names(wanted: Iterable[str]) -> list[str]:
+    """The nearest names that Excel accepts: short, distinct whatever their case, and never "History"."""
+    taken = {"history"}
+    names = []
+    for text in wanted:
+        stem = _LOOKALIKE.sub("-", _NOT_IN_NAMES.sub("-", one_line(text, 200))).strip("' ") or "-"
+        name, number = clean(stem, _NAME_LIMIT), 1
+        while name.upper().casefold() in taken:
+            number += 1
+            suffix = f" ({number})"
+            name = clean(stem, _NAME_LIMIT - len(suffix)) + suffix
+        taken.add(name.upper().casefold())
+        names.append(name)
+    return names
+
+
+def on_sheet(name: str, cells: str) -> str:
+    """A reference to cells of the sheet with this final name."""
+    return "'" + name.replace("'", "''") + "'!" + cells
