@@ -1,0 +1,63 @@
+"""Tests of many PDs at once: across grades, and across years."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc, ndtr
+
+from scorecal.counts import as_groups, as_rates, need_list, same_shape
+
+
+@dataclass(frozen=True)
+class HosmerLemeshow:
+    """A small `p_value` says that the PDs are wrong, in either direction. It is NaN when `df` is 0."""
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class NormalTest:
+    """A small `p_value` says that the PDs are too low, and a small `p_value_high` too high."""
+
+    z: float
+    p_value: float
+    p_value_high: float
+
+
+def hosmer_lemeshow(
+    obligors: ArrayLike, defaults: ArrayLike, pds: ArrayLike, *, fitted: bool = False
+) -> HosmerLemeshow:
+    """Σ (D − N·PD)² / (N·PD·(1 − PD)) over grades, against χ² (BCBS Working Paper 14).
+
+    PDs fixed in advance leave a degree of freedom for each grade; PDs `fitted` to these same rows leave
+    two fewer. An empty grade is not counted. Nor is one with a PD of 0 or 1, unless its outcomes
+    contradict that PD, which makes the statistic infinite.
+    """
+    n, d, p = as_groups(obligors, defaults, pds=pds)
+    need_list(n, "obligors")
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        terms = (d - n * p) ** 2 / (n * p * (1 - p))
+    terms = terms[~np.isnan(terms)]
+    statistic = float(terms.sum()) if terms.size else math.nan
+    df = max(terms.size - (2 if fitted else 0), 0)
+    return HosmerLemeshow(statistic, df, float(chdtrc(df, statistic)) if df else math.nan)
+
+
+def normal_test(default_rates: ArrayLike, pds: ArrayLike) -> NormalTest:
+    """z = Σe / (√T·sd(e)), with e = default rate − PD in each of T years (BCBS Working Paper 14).
+
+    The years must not overlap. With one year, or the same error in every year, there is no spread to
+    judge by and the figures are NaN.
+    """
+    rates, p = same_shape(default_rates=as_rates(default_rates, "default_rates"), pds=as_rates(pds, "pds"))
+    need_list(rates, "default_rates")
+    errors = rates - p
+    # 0.02 − 0.01 and 0.03 − 0.02 differ by rounding alone.
+    if np.ptp(errors) <= 1e-14 * max(rates.max(), p.max()):
+        return NormalTest(math.nan, math.nan, math.nan)
+    z = float(errors.sum() / (np.sqrt(errors.size) * errors.std(ddof=1)))
+    return NormalTest(z, float(ndtr(-z)), float(ndtr(z)))

@@ -1,0 +1,225 @@
+"""How the population has moved: stability, concentration and migration between grades."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc, chdtri, ndtr
+
+from scorecal.counts import Floats, as_counts, as_fraction, as_numbers, need_list, same_shape
+from scorecal.errors import ScorecalError
+
+SCORE_BINS = 10
+
+
+@dataclass(frozen=True)
+class Psi:
+    """The population stability index and its test.
+
+    `critical` and `p_value` treat both samples as random, and `p_value_fixed_reference` only the current
+    one. `empty_bins` gives the positions of bins that are empty in just one sample; when there are any,
+    half a count was added to every bin in use. The counts are as given, before that. `labels` names the
+    bins where they were made from scores.
+    """
+
+    value: float
+    critical: float
+    p_value: float
+    p_value_fixed_reference: float
+    empty_bins: tuple[int, ...]
+    reference_counts: tuple[float, ...]
+    current_counts: tuple[float, ...]
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Concentration:
+    """Coefficient of variation and Herfindahl index. A small `p_value` says that concentration has risen."""
+
+    cv: float
+    hi: float
+    cv_initial: float
+    hi_initial: float
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Migration:
+    """Matrix weighted bandwidths of downgrades (upper) and upgrades (lower), and a test for each cell.
+
+    A small `p_value` says that a move is more common than the one a grade shorter. The diagonal is NaN.
+    """
+
+    mwb_upper: float
+    mwb_lower: float
+    z: Floats
+    p_value: Floats
+
+
+def psi(
+    reference_counts: ArrayLike,
+    current_counts: ArrayLike,
+    *,
+    alpha: float = 0.05,
+    sizes: tuple[float, float] | None = None,
+) -> Psi:
+    """Σ (a − e)·ln(a/e), over the bins' current shares a and reference shares e.
+
+    With no change it is about (1/n + 1/m)·χ²(bins − 1) (Yurdakul and Naranjo 2020). n and m are the
+    totals, or `sizes`: the effective sizes of the reference and current samples. Bins that are empty in
+    both are dropped. If a bin is empty in just one, half a count is added to every bin; with `sizes`
+    that is half an effective count, so the unit of the weights changes nothing.
+    """
+    reference, current = _two_lists(reference_counts=reference_counts, current_counts=current_counts)
+    alpha = as_fraction(alpha, "alpha")
+    counts = np.stack([reference, current])
+    totals = counts.sum(axis=1)
+    effective = totals if sizes is None else as_counts(sizes, "sizes")
+    if effective.shape != (2,):
+        raise ScorecalError(f"sizes is {sizes}. Give two numbers: the reference's size and the current one.")
+    empty = tuple(np.flatnonzero((reference == 0) != (current == 0)).tolist())
+    result = Psi(math.nan, math.nan, math.nan, math.nan, empty, *(tuple(row) for row in counts.tolist()))
+    if not (totals.all() and effective.all()):
+        return result
+
+    used = counts[:, counts.any(axis=0)] * (effective / totals)[:, None] + (0.5 if empty else 0.0)
+    e, a = used / used.sum(axis=1, keepdims=True)
+    value, df, spread = float((a - e) @ np.log(a / e)), len(a) - 1, float((1 / effective).sum())
+    if not df:
+        return replace(result, value=value)
+    return replace(
+        result,
+        value=value,
+        critical=spread * float(chdtri(df, alpha)),
+        p_value=float(chdtrc(df, value / spread)),
+        p_value_fixed_reference=float(chdtrc(df, value * effective[1])),
+    )
+
+
+def score_psi(
+    reference_scores: ArrayLike,
+    current_scores: ArrayLike,
+    *,
+    edges: ArrayLike | None = None,
+    special: Iterable[float] = (),
+    reference_weight: ArrayLike | None = None,
+    current_weight: ArrayLike | None = None,
+    alpha: float = 0.05,
+    sizes: tuple[float, float] | None = None,
+) -> Psi:
+    """`psi` of two samples of scores.
+
+    `edges` are the inner edges, by default the reference's deciles. A bin includes its lower edge, and
+    the outer bins are open, so no score is dropped. A bin for each special code follows, in ascending
+    order, and then one for missing scores. Weights are sampling weights, and the test uses the effective
+    size (Σw)² / Σw². Where they are counts, give the totals as `sizes`.
+    """
+    codes = np.unique(as_numbers(list(special), "special"))
+    codes = codes[~np.isnan(codes)]
+    reference = _sample(reference_scores, reference_weight, "reference")
+    current = _sample(current_scores, current_weight, "current")
+    inner = _even_edges(*reference, codes) if edges is None else as_numbers(edges, "edges")
+    if inner.ndim != 1 or not np.isfinite(inner).all() or (np.diff(inner) <= 0).any():
+        raise ScorecalError(f"edges is {inner}. Give the inner edges alone: finite, and in rising order.")
+    result = psi(
+        _bin_counts(*reference, inner, codes),
+        _bin_counts(*current, inner, codes),
+        alpha=alpha,
+        sizes=(_effective_size(reference[1]), _effective_size(current[1])) if sizes is None else sizes,
+    )
+    ends = [f"{edge:.12g}" for edge in (-math.inf, *inner, math.inf)]
+    ranges = (f"[{ends[i]}, {ends[i + 1]})" for i in range(len(inner) + 1))
+    return replace(result, labels=(*ranges, *(f"{code:.12g}" for code in codes), "missing"))
+
+
+def concentration(counts: ArrayLike, initial: ArrayLike | None = None) -> Concentration:
+    """How far obligors crowd into a few of the K grades, empty grades included (ECB instructions 2019).
+
+        CV = √(K·Σ(share − 1/K)²)        HI = 1 + ln((CV² + 1)/K) / ln K
+        p = 1 − Φ(√(K − 1)·(CV − CV_initial) / √(CV²·(0.5 + CV²)))
+
+    The test has almost no power, so read HI beside it.
+    """
+    # Without an initial sample, a count of nought in each grade makes its figures NaN.
+    now, then = _two_lists(counts=counts, initial=0 if initial is None else initial)
+    (cv, hi), (cv_initial, hi_initial) = _crowding(now), _crowding(then)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = np.sqrt(len(now) - 1) * (cv - cv_initial) / np.sqrt(cv**2 * (0.5 + cv**2))
+    return Concentration(cv, hi, cv_initial, hi_initial, float(ndtr(-z)))
+
+
+def migration(counts: ArrayLike, exits: ArrayLike | None = None) -> Migration:
+    """The ECB's (2019) statistics for `counts[i][j]` moves from grade i to grade j, best grade first.
+
+        upper bandwidth = Σ_{j>i} |i − j|·N_ij / Σ_{j>i} max(|i − K|, |i − 1|)·N_ij
+        z = (y − x) / √([x(1 − x) + y(1 − y) + 2xy] / N_i)        p = Φ(z)
+
+    x is a cell's share of its row and y that of its neighbour one step nearer the diagonal. N_i includes
+    `exits`, those who defaulted or left: a number, or a row of numbers, for each starting grade.
+    """
+    moves = as_counts(counts, "counts")
+    if moves.ndim != 2 or moves.shape[0] != moves.shape[1] or not moves.size:
+        raise ScorecalError(f"counts has shape {moves.shape}. Give a row and a column for every grade.")
+    grades = len(moves)
+    left = np.zeros(grades) if exits is None else as_counts(exits, "exits")
+    if left.ndim not in (1, 2) or len(left) != grades:
+        raise ScorecalError(f"exits has shape {left.shape}. Give a row for each of the {grades} grades.")
+    started = (moves.sum(axis=1) + left.reshape(grades, -1).sum(axis=1))[:, None]
+    i, j = np.indices(moves.shape)
+    travelled, furthest = np.abs(i - j) * moves, np.maximum(i, grades - 1 - i) * moves
+    with np.errstate(divide="ignore", invalid="ignore"):
+        upper, lower = (float(travelled[side].sum() / furthest[side].sum()) for side in (j > i, j < i))
+        x = moves / started
+        y = x[i, j + np.sign(i - j)]
+        variance = (x * (1 - x) + y * (1 - y) + 2 * x * y) / started
+        z = np.where((i != j) & (variance > 0), (y - x) / np.sqrt(variance), np.nan)
+    return Migration(upper, lower, z, ndtr(z))
+
+
+def _two_lists(**counts: ArrayLike) -> list[Floats]:
+    arrays = same_shape(**{name: as_counts(values, name) for name, values in counts.items()})
+    need_list(arrays[0], next(iter(counts)))
+    return arrays
+
+
+def _crowding(counts: Floats) -> tuple[float, float]:
+    grades = len(counts)
+    if grades < 2 or not counts.any():
+        return math.nan, math.nan
+    cv = float(counts.std() / counts.mean())
+    return cv, math.log1p(cv**2) / math.log(grades)
+
+
+def _sample(scores: ArrayLike, weight: ArrayLike | None, name: str) -> tuple[Floats, Floats]:
+    values = as_numbers(scores, f"{name}_scores")
+    need_list(values, f"{name}_scores")
+    weights = as_counts(1 if weight is None else weight, f"{name}_weight")
+    return values, same_shape(**{f"{name}_scores": values, f"{name}_weight": weights})[1]
+
+
+def _even_edges(scores: Floats, weights: Floats, codes: Floats) -> Floats:
+    """The scores that come nearest to cutting the weight into equal bins without splitting a tie."""
+    ordinary = np.isfinite(scores) & ~np.isin(scores, codes) & (weights > 0)
+    values, position = np.unique(scores[ordinary], return_inverse=True)
+    if len(values) < 2:
+        return values[:0]
+    running = np.cumsum(np.bincount(position, weights[ordinary]))
+    below = running[:-1] / running[-1]
+    # Rounded, so that the unit of the weights cannot tip a tie between two cuts.
+    cuts = [np.abs(below - k / SCORE_BINS).round(12).argmin() for k in range(1, SCORE_BINS)]
+    return values[np.unique(cuts) + 1]
+
+
+def _bin_counts(scores: Floats, weights: Floats, edges: Floats, codes: Floats) -> Floats:
+    bins = np.searchsorted(edges, scores, side="right")
+    coded = np.isin(scores, codes)
+    bins[coded] = len(edges) + 1 + np.searchsorted(codes, scores[coded])
+    missing = len(edges) + 1 + len(codes)
+    bins[np.isnan(scores)] = missing
+    return np.bincount(bins, weights, minlength=missing + 1).astype(np.float64)
+
+
+def _effective_size(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0.0
