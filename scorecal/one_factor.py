@@ -15,8 +15,9 @@ from scipy.special import betainc, betaincc, betaincinv, betaln, log_ndtr, ndtr,
 
 from scorecal.counts import Floats
 
-_INNER = np.arange(-12.0, 13.0, 2.0)
-_FACTOR_EDGES = np.concatenate([[-38.0, -28.0, -21.0, -16.0], _INNER, [16.0, 21.0, 28.0, 38.0]])
+# Panel edges as normal scores. Those of B lie closer, because a fraction of a default skews it sharply.
+_FACTOR_EDGES = np.concatenate([[-38.0, -28, -21, -16], np.arange(-12, 13, 2), [16, 21, 28, 38]])
+_BETA_EDGES = np.concatenate([[-12.0, -10, -8, -6], np.arange(-5, 6), [6, 8, 10, 12]])
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 _UNDERFLOW = -36.0  # Φ of this is near the smallest float
 _BLOCK = 512
@@ -28,14 +29,14 @@ def cdf(a: Floats, b: Floats, c: Floats, correlation: float) -> Floats:
     The Beta term steepens to a step as N grows, which defeats any fixed rule. Here the Gauss-Legendre
     panels end at quantiles of both Y and B, so that neither term changes much within a panel.
     """
-    return _integral(a, b, c, correlation, _probit_quantile(a[:, None], b[:, None], _INNER))
+    return _integral(a, b, c, correlation, _probit_quantile(a[:, None], b[:, None], _BETA_EDGES))
 
 
 def quantile(a: Floats, b: Floats, level: float, correlation: float) -> Floats:
     """The c at which P(W ≤ c) = level, by false position on the probit scale, where W is nearly linear."""
     if level > 0.5:
         return -quantile(b, a, 1 - level, correlation)
-    steps = _probit_quantile(a[:, None], b[:, None], _INNER)
+    steps = _probit_quantile(a[:, None], b[:, None], _BETA_EDGES)
 
     def gap(c: Floats) -> Floats:
         return ndtri(np.clip(_integral(a, b, c, correlation, steps), 1e-300, 1 - 1e-16)) - ndtri(level)
@@ -94,9 +95,9 @@ def _probit_quantile(a: Floats, b: Floats, t: Floats) -> Floats:
     """The quantile of Φ⁻¹(B) at the level Φ(t)."""
     upper = t > 0
     near, far, level = np.where(upper, b, a), np.where(upper, a, b), ndtr(-np.abs(t))
-    # The first term of the series for BetaCDF is exact where the quantile itself would underflow.
+    # For a tiny quantile the first term of BetaCDF's series is enough, and betaincinv can give 0 or NaN.
     log_x = (np.log(level * near) + betaln(near, far)) / near
-    tiny = log_x < -100
+    tiny = log_x + np.log1p(far) < -20
     x = betaincinv(near, far, np.where(tiny, 0.0, level))
-    z = np.where(tiny, ndtri_exp(np.minimum(log_x, 0)), ndtri(np.minimum(x, 1 - 1e-16)))
+    z = np.where(tiny | np.isnan(x), ndtri_exp(np.minimum(log_x, -1e-16)), ndtri(np.minimum(x, 1 - 1e-16)))
     return np.where(upper, -z, z)
