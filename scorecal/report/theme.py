@@ -125,9 +125,13 @@ def _logo(path: Path) -> bytes:
             picture.thumbnail(_LOGO_PIXELS)
             picture.convert("RGBA").save(png, "PNG")
     except FileNotFoundError as error:
-        raise ScorecalError(f"There is no logo at {path}. Give its path from the template's folder.") from error
+        raise ScorecalError(
+            f"There is no logo at {path}. Give its path from the template's folder."
+        ) from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ScorecalError(f"The logo {path} cannot be read as a picture. Use a PNG or JPEG file.") from error
+        raise ScorecalError(
+            f"The logo {path} cannot be read as a picture. Use a PNG or JPEG file."
+        ) from error
     return png.getvalue()
 
 
@@ -140,7 +144,9 @@ def _reworded(wording: Wording, texts: dict[str, Any]) -> Wording:
         try:
             blanks = _blanks(text)
         except ValueError as error:
-            raise ScorecalError(f'The wording "{key}" has a stray brace. Write {{{{ or }}}} for one.') from error
+            raise ScorecalError(
+                f'The wording "{key}" has a stray brace. Write {{{{ or }}}} for one.'
+            ) from error
         known = _blanks(wording.texts[key])
         for blank in blanks:
             if blank not in known:

@@ -1,0 +1,112 @@
+"""How a cell looks, and how much room its text takes. Lengths are in points."""
+
+import math
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from scorecal.report.theme import Theme
+
+Align = Literal["left", "center", "right"]
+
+WHITE = "FFFFFF"
+# The room that a cell keeps around its text: an indent on one side and a gap on the other.
+PADDING = 12.0
+
+# Calibri's widths in ems, rounded up by class. Other characters count as _USUAL.
+_EMS = {
+    character: width
+    for characters, width in {
+        " ijlI.,'": 0.25,
+        "frtJ:;!()[]-": 0.34,
+        'cszL/"': 0.42,
+        "aegkvxyEFSTZ": 0.48,
+        "0123456789+<>=_": 0.51,
+        "ABCKRVXY": 0.57,
+        "DGHNOQU": 0.66,
+        "w%&…": 0.72,
+        "mMW@—": 0.89,
+    }.items()
+    for character in characters
+}
+_USUAL = 0.53
+_WORDS = re.compile(r"[^\s\u2e80-\uffff]+ *|.[，。、；：）？！]?")
+
+
+class Style(NamedTuple):
+    """A cell's whole look. It is a tuple so that each distinct one is built only once."""
+
+    colour: str
+    size: float
+    fill: str = ""
+    bold: bool = False
+    italic: bool = False
+    underline: bool = False
+    align: Align = "left"
+    indent: int = 0
+    wrap: bool = False
+    number: str = "General"
+    border: Literal["", "rule", "total", "title", "box", "group"] = ""
+
+
+def tint(colour: str, strength: float) -> str:
+    """The colour mixed with white, from white at 0 to itself at 1."""
+    return "".join(f"{round(255 - (255 - part) * strength):02X}" for part in bytes.fromhex(colour))
+
+
+@lru_cache(maxsize=4096)
+def ems(text: str) -> float:
+    """The width of one line in units of the font's size. An East Asian character is as wide as two digits."""
+    return sum(_EMS.get(character) or _unlisted(character) for character in text)
+
+
+def _unlisted(character: str) -> float:
+    if character.isascii():
+        return _USUAL
+    return 1.0 if unicodedata.east_asian_width(character) in "WF" else 0.65
+
+
+class Ruler:
+    """Estimates that err on the roomy side, since the reader's fonts and zoom are unknown."""
+
+    def __init__(self, theme: Theme) -> None:
+        narrow = theme.font in ("Calibri", "Carlito")
+        self._stretch = 1.05 if narrow else 1.27
+        self._leading = 1.3 if narrow else 1.5
+
+    def _em(self, style: Style) -> float:
+        return style.size * self._stretch * (1.05 if style.bold else 1)
+
+    def width(self, text: str, style: Style) -> float:
+        """The width of a cell that holds the text without wrapping."""
+        widest = max(map(ems, text.split("\n"))) if "\n" in text else ems(text)
+        return widest * self._em(style) + PADDING
+
+    def narrowest(self, text: str, style: Style, lines: int) -> float:
+        """The least width at which the text takes no more than `lines` lines and no word is split."""
+        longest = max((word.rstrip() for word in _WORDS.findall(text)), key=ems, default="")
+        whole = self.width(text, style)
+        width = max(self.width(longest, style), whole / lines)
+        while width < whole and self.lines(text, style, width) > lines:
+            width *= 1.08
+        return min(width, whole)
+
+    def lines(self, text: str, style: Style, width: float) -> int:
+        room = max((width - PADDING) / self._em(style), 1) + 1e-6
+        count = 0
+        for paragraph in text.split("\n"):
+            count, used = count + 1, 0.0
+            for word in _WORDS.findall(paragraph):
+                if used and used + ems(word.rstrip()) > room:
+                    count, used = count + 1, 0.0
+                # A word wider than the cell is broken wherever it meets the edge.
+                broken = max(math.ceil(ems(word.rstrip()) / room) - 1, 0)
+                count += broken
+                used += ems(word) - broken * (room - 0.5)
+        return count
+
+    def height(self, text: str, style: Style, lines: float) -> float:
+        # East Asian text falls back on a font with taller lines, whichever font was asked for.
+        tall = not text.isascii() and max(text) >= "\u2e80"
+        return lines * style.size * (1.5 if tall else self._leading) + 3.25
