@@ -1,0 +1,84 @@
+"""The one kind of curve that every method yields, and its uncertainty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from scorecal.table import Floats
+
+# Log-odds stop here, so that a PD is never rounded to 0 or 1.
+LOG_ODDS_LIMIT = 35.0
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Log-odds that are monotone, and linear between strictly increasing knots.
+
+    The outer knots are the fitted range. Past them the curve holds its end values or, if it
+    `extends`, runs on straight for one more width of that range.
+    """
+
+    knots: Floats
+    log_odds: Floats
+    extends: bool = True
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The fitted range, widened on each side by its own width. One knot reaches everywhere."""
+        low, high = float(self.knots[0]), float(self.knots[-1])
+        return (2 * low - high, 2 * high - low) if high > low else (-np.inf, np.inf)
+
+    def extended(self) -> tuple[Floats, Floats]:
+        """Knots and log-odds out to the curve's reach, beyond which the ends hold."""
+        if not self.extends or len(self.knots) < 2:
+            return self.knots, self.log_odds
+        knots, log_odds = self.knots.copy(), self.log_odds.copy()
+        knots[[0, -1]] = self.reach
+        slopes = np.diff(self.log_odds)[[0, -1]] / np.diff(self.knots)[[0, -1]]
+        log_odds[[0, -1]] += slopes * (knots - self.knots)[[0, -1]]
+        return knots, log_odds
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """The error of a curve's log-odds: its variance at knots, and its covariance between neighbours.
+
+    An error that is linear between knots needs no more. `name` is a key under [band] in the wording.
+    """
+
+    name: str
+    knots: Floats
+    variance: Floats
+    covariance: Floats
+
+    def error(self, position: Floats, extends: bool) -> Floats:
+        """The standard error at positions on the axis."""
+        if len(self.knots) == 1:
+            return np.full(len(position), np.sqrt(self.variance[0]))
+        left = np.clip(np.searchsorted(self.knots, position) - 1, 0, len(self.knots) - 2)
+        t = (position - self.knots[left]) / (self.knots[left + 1] - self.knots[left])
+        if not extends:
+            t = np.clip(t, 0, 1)
+        variance = (1 - t) ** 2 * self.variance[left] + t**2 * self.variance[left + 1]
+        return np.sqrt(np.maximum(variance + 2 * t * (1 - t) * self.covariance[left], 0))
+
+    def critical(self, level: float) -> float:
+        """How many standard errors each side of the curve hold the truth with probability `level`."""
+        return float(ndtri(0.5 + level / 2))
+
+
+def bounded(knots: Floats, log_odds: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:
+    """A monotone broken line cut off at two heights, with a knot where it meets each."""
+    for bound in (lowest, highest):
+        gap = log_odds - bound
+        for left in np.flatnonzero(gap[:-1] * gap[1:] < 0):
+            # Measuring from the nearer knot keeps the precision when the other is very far away.
+            near, far = (left, left + 1) if abs(gap[left]) < abs(gap[left + 1]) else (left + 1, left)
+            meets = knots[near] + (knots[far] - knots[near]) * gap[near] / (gap[near] - gap[far])
+            if knots[left] < meets < knots[left + 1]:
+                knots, log_odds = np.insert(knots, left + 1, meets), np.insert(log_odds, left + 1, bound)
+    log_odds = np.clip(log_odds, lowest, highest)
+    moves = np.flatnonzero(np.diff(log_odds))
+    kept = slice(moves[0], moves[-1] + 2) if len(moves) else slice(0, 1)
+    return knots[kept], log_odds[kept]

@@ -1,0 +1,90 @@
+"""Finding values that look like scores but are codes, such as -1 for "no record"."""
+
+import numpy as np
+from scipy.special import betainc, expit
+
+from scorecal.errors import UnsuitableError
+from scorecal.logistic import fit_line, is_separated
+from scorecal.table import ScoreTable
+
+_MOST_AT_EACH_END = 12
+_FEWEST_ROWS = 3
+# A score with more distinct values than this is not a banded table, so a lone heavy value is suspect.
+_FINE_SCORE = 30
+_LEVEL = 0.001
+
+
+def suspected_codes(table: ScoreTable) -> list[float]:
+    """Repeated values beyond a gap from the other scores, whose default rate contradicts those scores' curve.
+
+    A heavy tail has no repeated value out there, and the end of a banded table follows the curve.
+    """
+    if strays := _outside_probabilities(table):
+        return strays
+    low, high = _islands(table)
+    if not (low or high):
+        return []
+    body = table.take(slice(low, len(table) - high)).banded(200)
+    if not 0 < body.rate < 1 or is_separated(body):
+        return []
+    try:
+        line = fit_line(body)
+    except UnsuitableError:
+        return []
+    fine = len(table) - low - high > _FINE_SCORE
+    found: list[float] = []
+    for end, rows in ((0, range(low)), (-1, range(len(table) - high, len(table)))):
+        risky = (line.slope > 0) == (end == -1)
+        # The PD at this end of the body, by the line or by the nearest outcomes, whichever is milder.
+        bad, weight = (np.cumsum(sums[:: end or 1]) for sums in (body.bad, body.weight))
+        near = min(int(np.searchsorted(np.cumsum(body.sums[-2][:: end or 1]), 10)), len(body) - 1)
+        by_line = float(expit(line.at(body.score[[end]]))[0])
+        edge = (min if risky else max)(by_line, bad[near] / weight[near])
+        island = [table.take(slice(row, row + 1)) for row in rows]
+        for value in island:
+            expected = float(expit(line.at(value.score))[0]) if fine else edge
+            if _contradicts(value, expected, risky):
+                found += [float(other.score[0]) for other in island]
+                break
+    return found
+
+
+def _contradicts(value: ScoreTable, expected: float, risky: bool) -> bool:
+    """Whether the value is significantly, and by a factor of 1.5 in odds, nearer the middle than expected."""
+    bad, good = np.array(value.totals[:2]) * value.efficiency()
+    if risky:
+        bad, good, expected = good, bad, 1 - expected
+    return bool(bad * (1 - expected) > 1.5 * good * expected and betainc(bad, good + 1, expected) < _LEVEL)
+
+
+def _islands(table: ScoreTable) -> tuple[int, int]:
+    """How many values at the low and the high end stand apart from the rest, and repeat."""
+    size, most = len(table), min(_MOST_AT_EACH_END, (len(table) - 3) // 2 + 1)
+    if size < 4:
+        return 0, 0
+    lows, highs = table.score[: most + 1].tolist(), table.score[: -most - 2 : -1].tolist()
+    counts = table.sums[-2:]
+    repeats = [
+        (part.sum(axis=0) >= _FEWEST_ROWS).tolist()
+        for part in (counts[:, :most], counts[:, : -most - 1 : -1])
+    ]
+    cuts = [0, 0]
+    # One end's codes widen the range against which the other end's gap is judged, so go round twice.
+    for side in (0, 1, 0, 1):
+        values, other = (lows, highs[cuts[1]]) if side == 0 else (highs, lows[cuts[0]])
+        for cut in range(cuts[side] + 1, min(most, size - cuts[1 - side] - 3) + 1):
+            gap, width = abs(values[cut] - values[cut - 1]), abs(other - values[cut])
+            spacing = width / (size - cut - cuts[1 - side] - 1)
+            if gap >= max(0.2 * width, 3 * spacing) and repeats[side][cut - 1]:
+                cuts[side] = cut
+    return cuts[0], cuts[1]
+
+
+def _outside_probabilities(table: ScoreTable) -> list[float]:
+    """A few whole numbers beside many probabilities are codes, whatever their default rate."""
+    score = table.score
+    low, high = np.searchsorted(score, 0), np.searchsorted(score, 1, side="right")
+    if high - low <= _FINE_SCORE or not 0 < len(score) - (high - low) <= _MOST_AT_EACH_END:
+        return []
+    strays = np.concatenate([score[:low], score[high:]])
+    return strays.tolist() if (strays == np.round(strays)).all() else []

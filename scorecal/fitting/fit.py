@@ -1,0 +1,210 @@
+"""From scores and outcomes to a calibration: the checks and the special values that all methods share."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scorecal.calibration import Calibration, Group
+from scorecal.curve import Band, Curve
+from scorecal.errors import ScorecalError, ScorecalWarning, UnsuitableError, listing
+from scorecal.fitting.codes import suspected_codes
+from scorecal.fitting.isotonic import fit_isotonic
+from scorecal.fitting.platt import fit_platt
+from scorecal.fitting.shape import Shape
+from scorecal.inputs import check_paired, table_of
+from scorecal.labels import label_text
+from scorecal.logistic import logit
+from scorecal.outcomes import OutcomeCoding
+from scorecal.score import Direction, ScoreType, choice
+from scorecal.table import ScoreTable
+from scorecal.validation.ranking import rank_z
+from scorecal.wording import Phrase, english, phrase
+
+Method = Callable[[ScoreTable, int], Shape]
+
+METHODS: dict[str, Method] = {"auto": fit_platt, "platt": fit_platt, "isotonic": fit_isotonic}
+
+_FEW_DEFAULTS = 20
+_CLEAR_Z = 2.0
+_OBSERVED_BANDS = 12
+
+
+def fit(
+    score: Any,
+    default: Any,
+    *,
+    method: str = "auto",
+    higher_is: str | None = None,
+    kind: str | None = None,
+    grades: Any = None,
+    special: Any = None,
+    default_value: Any = None,
+    good_value: Any = None,
+    unknown_value: Any = None,
+    weight: Any = None,
+    count: Any = None,
+    id: Any = None,
+) -> Calibration:
+    """Fit the mapping from a score to its probability of default.
+
+    Args:
+        score: Points, probabilities, percentages, margins or grades. Missing scores get their own PD.
+        default: 0/1 or booleans; labels with `default_value`; with `count`, the number of defaults.
+            Rows without an outcome are left out and counted.
+        method: "auto" (Platt unless the data show a bend, then smooth), "platt", "isotonic" or "smooth".
+        higher_is: "safer" or "riskier". It is checked, or inferred where the ranking is clear.
+        kind: "points", "probability" or "percent". Scores within [0, 1] are taken as probabilities.
+        grades: The labels of a graded score, best first.
+        special: Codes that are not scores, as a list or as {"no_hit": [-1]}. [] says there are none.
+        default_value, good_value, unknown_value: The meaning of outcome labels, each a label or a list.
+        weight: Sampling weights. Their unit does not matter.
+        count: The number of obligors in each row of aggregated data.
+        id: Obligors. Where they repeat, errors are clustered by them.
+
+    >>> cal = fit([500, 600, 700], [20, 5, 1], count=[100, 100, 100], method="platt")
+    >>> cal.higher_is, round(float(cal.predict(600)), 3)
+    ('safer', 0.049)
+    """
+    choice(method or "", "method", tuple(METHODS))
+    declared = ScoreType.of(kind, higher_is, grades, special)
+    check_paired(score=score, default=default, weight=weight, count=count, id=id)
+    coding = OutcomeCoding.of(default_value, good_value, unknown_value)
+    table, left_out = table_of(
+        declared.encode(score), default, weight=weight, count=count, id=id, coding=coding
+    )
+    score_type, findings = resolve(declared, table)
+    if left_out:
+        findings += (phrase("fit.left_out", rows=left_out),)
+    calibration = fit_table(table, score_type, METHODS[method])
+    for caution in calibration.findings:
+        warnings.warn(english(caution), ScorecalWarning, stacklevel=2)
+    return replace(calibration, findings=calibration.findings + findings, left_out=left_out)
+
+
+def resolve(declared: ScoreType, table: ScoreTable) -> tuple[ScoreType, tuple[Phrase, ...]]:
+    """Check a score's description against the data, and infer what it leaves open."""
+    ordinary, _ = declared.split(table)
+    if not len(ordinary):
+        raise ScorecalError("Every score is missing or a special code, so there is no curve to fit.")
+    if declared.special is None and not declared.grades:
+        _check_for_codes(ordinary, declared.unit)
+    findings = []
+    low, high = ordinary.score[0], ordinary.score[-1]
+    inner = len(ordinary) - (low == 0) - (high == (declared.unit or 1))
+    kind = declared.kind or ("probability" if low >= 0 and high <= 1 and inner > 1 else "points")
+    if kind == "probability" and not declared.kind:
+        findings.append(phrase("fit.inferred_probability"))
+    if declared.unit and (low < 0 or high > declared.unit):
+        raise ScorecalError(
+            f"A {kind} lies between 0 and {declared.unit:g}, but the scores run from {low:g} to {high:g}. "
+            'Declare codes as special, or use kind = "percent" or "points".'
+        )
+    if declared.unit and inner < min(2, len(ordinary)):
+        raise ScorecalError(
+            f'The scores are nearly all 0 or {declared.unit:g}, which is no {kind}. Use kind = "points".'
+        )
+
+    informative = len(ordinary) > 1 and 0 < ordinary.rate < 1
+    z = rank_z(ordinary) if informative else 0.0
+    seen: Direction = "riskier" if z >= 0 else "safer"
+    higher_is = declared.higher_is
+    if higher_is and abs(z) >= _CLEAR_Z and seen != higher_is:
+        if declared.grades:
+            raise ScorecalError(
+                f"The first grades default most (rank test z = {z:.1f}). List grades best first."
+            )
+        raise ScorecalError(
+            f'higher_is is "{higher_is}", but in the data a higher score is {seen} (rank test z = {abs(z):.1f}). '
+            "Check higher_is, and that the outcome marks defaults rather than good accounts."
+        )
+    if not higher_is and abs(z) >= _CLEAR_Z:
+        higher_is = seen
+        findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
+    if not higher_is and informative and not declared.unit:
+        raise ScorecalError(
+            f"The data do not show which way the score runs (rank test z = {abs(z):.1f}).\n"
+            'Say which:  higher_is = "safer"  or  higher_is = "riskier".'
+        )
+    return replace(declared, kind=kind, higher_is=higher_is or "riskier"), tuple(findings)
+
+
+def _check_for_codes(ordinary: ScoreTable, unit: float | None) -> None:
+    within = ordinary.score[0] >= 0 and ordinary.score[-1] <= (unit or 1)
+    if not within and (codes := suspected_codes(ordinary)):
+        texts = [label_text(code) for code in codes]
+        raise ScorecalError(
+            f"The values {listing(texts, 24)} stand apart from the other scores and do not follow their curve, "
+            f"so they look like codes.\nDeclare them:  special = [{', '.join(texts)}]  "
+            "or, if they are real scores,  special = []."
+        )
+
+
+def fit_table(
+    table: ScoreTable, score: ScoreType, method: Method, *, needs_defaults: bool = True
+) -> Calibration:
+    """Fit a resolved score. The findings of the result are the cautions that the fit raised."""
+    ordinary, special = score.split(table)
+    if not len(ordinary):
+        raise UnsuitableError("Every score is missing or a special code, so there is no curve to fit.")
+    if (needs_defaults and ordinary.totals[0] == 0) or ordinary.totals[1] == 0:
+        advice = (
+            "For upper bounds on the PDs, use most_prudent." if ordinary.totals[1] else "Check the outcomes."
+        )
+        raise UnsuitableError(
+            f"There are {ordinary.defaults:,} defaults in {ordinary.rows:,} scored rows, so no curve can be fitted. {advice}"
+        )
+    on_axis = ordinary.rekeyed(score.to_axis(ordinary.score)) if score.unit else ordinary
+    shape = _flat(on_axis) if len(on_axis) == 1 and needs_defaults else method(on_axis, score.sign)
+    cautions = shape.cautions
+    if needs_defaults and ordinary.defaults < _FEW_DEFAULTS:
+        cautions += (phrase("fit.few_defaults", defaults=ordinary.defaults),)
+    # Without defaults, the portfolio PD is that of the riskiest score: a bound, as the curve's PDs are.
+    rate = table.rate or 1 / (1 + math.exp(-shape.curve.log_odds.max()))
+    return Calibration(
+        shape.method,
+        score,
+        shape.curve,
+        shape.band,
+        sample=Group(table.rows, table.defaults, logit(rate), _error(table, rate)),
+        special={name: _shrunk(rows, rate) for name, rows in special.items()},
+        coefficients=shape.coefficients,
+        why=shape.why,
+        findings=cautions,
+        observed=_observed(ordinary),
+    )
+
+
+def _error(table: ScoreTable, rate: float) -> float:
+    return 1 / math.sqrt(table.total * table.efficiency() * rate * (1 - rate))
+
+
+def _flat(table: ScoreTable) -> Shape:
+    band = Band("wald", table.score, np.array([_error(table, table.rate) ** 2]), np.empty(0))
+    curve = Curve(table.score, np.array([logit(table.rate)]))
+    return Shape("platt", curve, band, phrase("fit.constant"), cautions=(phrase("fit.constant"),))
+
+
+def _shrunk(rows: ScoreTable, portfolio: float) -> Group:
+    """A group's own default rate, after adding rows at the portfolio rate that hold half an event."""
+    prior = 0.5 / min(portfolio, 1 - portfolio)
+    efficiency = rows.efficiency()
+    bad = rows.totals[0] * efficiency + prior * portfolio
+    good = rows.totals[1] * efficiency + prior * (1 - portfolio)
+    return Group(rows.rows, rows.defaults, math.log(bad / good), math.sqrt(1 / bad + 1 / good))
+
+
+def _observed(table: ScoreTable) -> dict[str, list[float]]:
+    """A few bands of outcomes, each at its middle score, so that a calibration can be plotted alone."""
+    starts = table.band_starts(min(_OBSERVED_BANDS, max(4, table.defaults // 10)))
+    sums = np.add.reduceat(table.sums, starts, axis=1)
+    middle = (starts + np.append(starts[1:], len(table)) - 1) // 2
+    rate = sums[0] / (sums[0] + sums[1])
+    return {
+        "score": table.score[middle].tolist(),
+        "rows": (sums[-2] + sums[-1]).tolist(),
+        "rate": rate.tolist(),
+    }

@@ -1,0 +1,50 @@
+"""Isotonic regression: the best-fitting monotone steps."""
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from scorecal.curve import Band, Curve
+from scorecal.errors import UnsuitableError
+from scorecal.fitting.shape import Shape
+from scorecal.table import Integers, ScoreTable
+from scorecal.wording import phrase
+
+
+def isotonic_steps(table: ScoreTable, sign: int = 1) -> tuple[ScoreTable, Integers]:
+    """Adjacent violators pooled by weight: the table of the steps, and the row where each begins."""
+    runs, starts = table.runs
+    steps = isotonic_regression(runs.bad / runs.weight, weights=runs.weight, increasing=sign > 0).blocks[:-1]
+    rates = np.add.reduceat(runs.bad, steps) / np.add.reduceat(runs.weight, steps)
+    # Steps whose rates differ only by rounding are one step, whatever the unit of the weights.
+    steps = steps[np.append(True, sign * np.diff(rates) > 1e-12 * rates[1:])]
+    return runs.pooled(steps, runs.score[steps]), starts[steps]
+
+
+def fit_isotonic(table: ScoreTable, sign: int) -> Shape:
+    steps, starts = isotonic_steps(table, sign)
+    # An end step with one class has a PD of 0 or 1. Pooling it into its neighbour keeps the mean.
+    kept = np.ones(len(steps), dtype=bool)
+    if len(steps) > 1:
+        kept[1] &= steps.sums[:2, 0].all()
+        kept[-1] &= steps.sums[:2, -1].all()
+    if kept.sum() < 2:
+        raise UnsuitableError(
+            "Isotonic regression finds a single step here, once steps with a PD of 0 or 1 are pooled, so "
+            'everyone would get one PD. Use method = "platt".'
+        )
+    steps, starts = steps.pooled(np.flatnonzero(kept), steps.score[kept]), starts[kept]
+    log_odds = np.log(steps.bad / steps.good)
+    variance = (1 / steps.bad + 1 / steps.good) / steps.efficiency(steps.bad / steps.weight)
+
+    rows = np.column_stack([starts, np.append(starts[1:], len(table)) - 1]).ravel()
+    distinct = np.append(True, rows[1:] > rows[:-1])
+    step = np.repeat(np.arange(len(steps)), 2)[distinct]
+    knots = table.score[rows[distinct]]
+    # Exact 0 and 1 get knots of their own, one unit of log-odds beyond the other scores.
+    if np.isinf(knots[0]):
+        knots[0] = table.score[1] - 1
+    if np.isinf(knots[-1]):
+        knots[-1] = table.score[-2] + 1
+    variance = variance[step]
+    band = Band("isotonic", knots, variance, np.sqrt(variance[1:] * variance[:-1]))
+    return Shape("isotonic", Curve(knots, log_odds[step], extends=False), band, phrase("fit.isotonic"))

@@ -1,0 +1,228 @@
+"""The score table: rows reduced once, so that every fit, metric and test shares one code path."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+_BLOCK = 1 << 15
+
+
+def blocks(size: int) -> Iterator[slice]:
+    """Slices small enough that the temporaries of a formula stay in the processor's cache."""
+    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
+
+
+@dataclass(frozen=True, eq=False)
+class Obligors:
+    """The rows behind a table in which obligors repeat: who, at which score, with what weight."""
+
+    obligor: Integers
+    position: Integers
+    bad: Floats
+    good: Floats
+
+    def moved(self, positions: Integers) -> "Obligors":
+        """The rows after table row i has become row `positions[i]`, or been dropped if that is -1."""
+        position = positions[self.position]
+        kept = position >= 0
+        if kept.all():
+            return replace(self, position=position)
+        return Obligors(self.obligor[kept], position[kept], self.bad[kept], self.good[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    """Sorted distinct scores (a missing one last), each with the sums of its defaults and non-defaults.
+
+    `sums` has two rows, the counts of defaults and non-defaults. Under sampling weights it has six:
+    their summed weights, summed squared weights and counts.
+    """
+
+    score: Floats
+    sums: Floats
+    obligors: Obligors | None = None
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    @property
+    def weighted(self) -> bool:
+        return len(self.sums) > 2
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are independent and unweighted, so that textbook variances hold."""
+        return not self.weighted and self.obligors is None
+
+    @property
+    def bad(self) -> Floats:
+        return self.sums[0]
+
+    @property
+    def good(self) -> Floats:
+        return self.sums[1]
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.bad + self.good
+
+    @cached_property
+    def totals(self) -> list[float]:
+        return self.sums.sum(axis=1).tolist()
+
+    @property
+    def total(self) -> float:
+        return self.totals[0] + self.totals[1]
+
+    @property
+    def rate(self) -> float:
+        return self.totals[0] / self.total if self.total else np.nan
+
+    @property
+    def rows(self) -> int:
+        return round(self.totals[-2] + self.totals[-1])
+
+    @property
+    def defaults(self) -> int:
+        return round(self.totals[-2])
+
+    def mean(self, values: Floats) -> float:
+        """The weighted mean over rows of one value per score."""
+        return float(self.weight @ values) / self.total if self.total else np.nan
+
+    def take(self, kept: Mask | slice) -> "ScoreTable":
+        obligors = self.obligors
+        if obligors is not None:
+            positions = np.full(len(self), -1)
+            positions[kept] = np.arange(len(positions[kept]))
+            obligors = obligors.moved(positions)
+        sums = self.sums[:, kept] if isinstance(kept, slice) else self.sums.compress(kept, axis=1)
+        return ScoreTable(self.score[kept], sums, obligors)
+
+    def pooled(self, starts: Integers, score: Floats) -> "ScoreTable":
+        """Neighbouring rows merged into groups that begin at `starts` and are keyed by `score`."""
+        obligors = self.obligors
+        if obligors is not None:
+            obligors = obligors.moved(np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self))))
+        return ScoreTable(score, np.add.reduceat(self.sums, starts, axis=1), obligors)
+
+    def rekeyed(self, score: Floats) -> "ScoreTable":
+        """The same rows under new scores, such as their PDs or grades. Equal scores merge."""
+        if (score[1:] > score[:-1]).all():
+            return ScoreTable(score, self.sums, self.obligors)
+        if (score[1:] >= score[:-1]).all():
+            starts = run_starts(score)
+            return self.pooled(starts, score[starts])
+        values, positions = distinct(score)
+        sums = np.array([np.bincount(positions, row, len(values)) for row in self.sums])
+        return ScoreTable(values, sums, self.obligors.moved(positions) if self.obligors else None)
+
+    def band_starts(self, most: int) -> Integers:
+        """Where at most `most` bands of about equal weight begin. Ties are never split."""
+        if len(self) <= most:
+            return np.arange(len(self))
+        # Very long tables are cut on a coarse grid of rows, which saves a pass over them.
+        grid = np.arange(0, len(self), max(1, len(self) // (16 * most)))
+        weight = np.add.reduceat(self.weight, grid)
+        middle = (np.cumsum(weight) - weight / 2) * (most / self.total)
+        return grid[run_starts(np.floor(middle + 1e-9))]
+
+    def banded(self, most: int) -> "ScoreTable":
+        """At most `most` bands of about equal weight, each keyed by its mean score."""
+        return self if len(self) <= most else self.averaged(self.band_starts(most))
+
+    def averaged(self, starts: Integers) -> "ScoreTable":
+        """Like `pooled`, with each group keyed by its mean score."""
+        bands = self.pooled(starts, self.score[starts])
+        mean = np.add.reduceat(self.weight * self.score, starts) / bands.weight
+        last = self.score[np.append(starts[1:], len(self)) - 1]
+        return replace(bands, score=np.clip(mean, bands.score, last))
+
+    @cached_property
+    def runs(self) -> tuple["ScoreTable", Integers]:
+        """The table with each stretch of default-free scores merged, and where its rows begin.
+
+        No rank statistic and no isotonic fit can tell the two apart, and this one is far shorter.
+        """
+        begins = self.bad > 0
+        begins[1:] |= begins[:-1].copy()
+        begins[:1] = True
+        starts = np.flatnonzero(begins)
+        return self.pooled(starts, self.score[starts]), starts
+
+    def covariance(self, if_bad: Floats, if_good: Floats) -> Floats:
+        """Covariance of weighted sums over rows, respecting sampling weights and repeated obligors.
+
+        A default at score j adds `if_bad[..., j]` to the sums and a non-default `if_good[..., j]`.
+        The caller centres the terms. This is the filling of every sandwich estimator in scorecal.
+        """
+        if_bad, if_good = np.atleast_2d(if_bad), np.atleast_2d(if_good)
+        if (rows := self.obligors) is None:
+            bad, good = self.sums[2:4] if self.weighted else self.sums
+            return (if_bad * bad) @ if_bad.T + (if_good * good) @ if_good.T
+        sums = np.array(
+            [
+                np.bincount(rows.obligor, rows.bad * bad[rows.position] + rows.good * good[rows.position])
+                for bad, good in zip(if_bad, if_good, strict=True)
+            ],
+            dtype=float,
+        )
+        return sums @ sums.T
+
+    def efficiency(self, pds: Floats | None = None) -> float:
+        """How many independent, unweighted rows one unit of weight is worth: 1 for a plain table.
+
+        It is measured on the residuals from `pds` (by default, from the default rate). Sums multiplied
+        by it can be used as counts, whatever the unit of the weights.
+        """
+        if self.plain or not len(self):
+            return 1.0
+        if pds is None:
+            pds = np.full(len(self), self.rate if 0 < self.rate < 1 else 0.5)
+        nominal = float(self.bad @ (1 - pds) ** 2 + self.good @ pds**2)
+        actual = float(self.covariance(1 - pds, -pds)[0, 0])
+        if self.obligors is not None:  # Repeating an obligor never adds information.
+            actual = max(actual, float(ScoreTable(self.score, self.sums).covariance(1 - pds, -pds)[0, 0]))
+        return nominal / actual if actual > 0 else self.rows / self.total
+
+    @classmethod
+    def merge(cls, tables: Sequence[Self]) -> "ScoreTable":
+        """The table of all the tables' rows."""
+        if len(tables) == 1:
+            return tables[0]
+        ends = np.cumsum([len(table) for table in tables])
+        parts = [
+            (rows.obligor, rows.position + end - len(table), rows.bad, rows.good)
+            for table, end in zip(tables, ends, strict=True)
+            if (rows := table.obligors)
+        ]
+        obligors = Obligors(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+        score = np.concatenate([table.score for table in tables])
+        return cls(score, np.hstack([table.sums for table in tables]), obligors).rekeyed(score)
+
+
+def run_starts(ordered: NDArray[Any]) -> Integers:
+    """Where each run of equal values begins."""
+    begins = np.ones(len(ordered), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
+    return np.flatnonzero(begins)
+
+
+def distinct(score: NDArray[Any]) -> tuple[Floats, Integers]:
+    """The sorted distinct scores, NaN last, and each row's position among them."""
+    if len(score) > 4096 and len(np.unique(score[:: len(score) // 2048])) < 1900:
+        from pandas import factorize  # Hashing beats sorting when values repeat.
+
+        codes, values = factorize(score, use_na_sentinel=False)
+        values, rank = np.unique(values, return_inverse=True)
+        return values.astype(float), rank[codes]
+    values, positions = np.unique(score, return_inverse=True)
+    return values.astype(float, copy=False), positions

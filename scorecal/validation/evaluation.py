@@ -1,0 +1,137 @@
+"""All the figures of one forecast against its outcomes."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from scorecal.calibration import html_facts
+from scorecal.inputs import check_paired, probabilities, table_of
+from scorecal.outcomes import OutcomeCoding
+from scorecal.table import ScoreTable
+from scorecal.validation.ranking import Ranking, ranking
+from scorecal.validation.scoring import (
+    Decomposition,
+    Spiegelhalter,
+    brier,
+    decompose,
+    log_loss,
+    spiegelhalter,
+)
+from scorecal.validation.slope import Recalibration, recalibration
+from scorecal.wording import shipped_wording
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Evaluation(Recalibration, Ranking):
+    """Scores are means over rows, and totals are those means times the number of rows.
+
+    Skill is 1 − score / the score of a constant PD at the default rate. `impossible` counts defaults
+    at PD 0 and non-defaults at PD 1, which make the log-loss infinite. Undefined figures are NaN.
+    """
+
+    rows: int
+    defaults: int
+    left_out: int
+    impossible: int
+    observed_rate: float
+    mean_pd: float
+    brier: float
+    log_loss: float
+    brier_parts: Decomposition
+    log_loss_parts: Decomposition
+
+    @property
+    def brier_total(self) -> float:
+        return self.brier * self.rows
+
+    @property
+    def log_loss_total(self) -> float:
+        return self.log_loss * self.rows
+
+    @property
+    def brier_skill(self) -> float:
+        return 1 - self.brier / (self.brier_parts.uncertainty or np.nan)
+
+    @property
+    def log_loss_skill(self) -> float:
+        return 1 - self.log_loss / (self.log_loss_parts.uncertainty or np.nan)
+
+    @property
+    def reading(self) -> str:
+        """The slope and intercept in plain words."""
+        return "; ".join(shipped_wording()(f"reading.{key}") for key in self.readings)
+
+    def to_dict(self) -> dict[str, Any]:
+        derived = ("gini", "brier_total", "log_loss_total", "brier_skill", "log_loss_skill", "readings")
+        return asdict(self) | {name: getattr(self, name) for name in derived}
+
+    def _facts(self) -> dict[str, str]:
+        infinite = f"infinite: {self.impossible:,} outcomes were given no chance"
+        left_out = f"; {self.left_out:,} without an outcome left out" if self.left_out else ""
+        facts = {
+            "rows": f"{self.rows:,}, with {self.defaults:,} defaults{left_out}",
+            "level": f"mean PD {self.mean_pd:.3%}, default rate {self.observed_rate:.3%}",
+            "Brier": f"{self.brier:.6f} (skill {self.brier_skill:.2%})",
+            "log-loss": infinite
+            if self.impossible
+            else f"{self.log_loss:.6f} (skill {self.log_loss_skill:.2%})",
+            "ranking": f"AUC {self.auc:.4f}, Gini {self.gini:.4f}, KS {self.ks:.4f}",
+            "calibration": f"slope {self.slope:.3f}, intercept {self.intercept:+.3f}",
+            "reading": self.reading,
+        }
+        return {name: text.replace("nan%", "nan").replace("nan", "undefined") for name, text in facts.items()}
+
+    def __repr__(self) -> str:
+        return "\n".join(["Evaluation", *(f"  {name}: {text}" for name, text in self._facts().items())])
+
+    def _repr_html_(self) -> str:
+        return html_facts("Evaluation", self._facts())
+
+
+def evaluate(
+    pds: Any, default: Any, *, weight: Any = None, count: Any = None, id: Any = None, **outcomes: Any
+) -> Evaluation:
+    """Brier, log-loss, their skill and decomposition, AUC, Gini, KS, and the calibration slope and intercept.
+
+    `weight`, `count`, `id`, `default_value`, `good_value` and `unknown_value` are as in `fit`.
+
+    >>> round(evaluate([0.1, 0.2, 0.8], [0, 0, 1]).brier, 4)
+    0.03
+    """
+    return evaluate_table(*forecast_table(pds, default, weight, count, id, **outcomes))
+
+
+def evaluate_table(table: ScoreTable, left_out: int = 0) -> Evaluation:
+    scores = brier(table), log_loss(table)
+    brier_parts, log_loss_parts = decompose(table, *scores)
+    impossible = table.sums[-2, 0] * (table.score[0] == 0) + table.sums[-1, -1] * (table.score[-1] == 1)
+    return Evaluation(
+        **vars(ranking(table)),
+        **vars(recalibration(table)),
+        rows=table.rows,
+        defaults=table.defaults,
+        left_out=left_out,
+        impossible=round(impossible),
+        observed_rate=table.rate,
+        mean_pd=table.mean(table.score),
+        brier=scores[0],
+        log_loss=scores[1],
+        brier_parts=brier_parts,
+        log_loss_parts=log_loss_parts,
+    )
+
+
+def spiegelhalter_test(
+    pds: Any, default: Any, *, weight: Any = None, count: Any = None, id: Any = None, **outcomes: Any
+) -> Spiegelhalter:
+    """Whether the Brier score is what it would be if the PDs were right. Options are as in `evaluate`."""
+    return spiegelhalter(forecast_table(pds, default, weight, count, id, **outcomes)[0])
+
+
+def forecast_table(
+    pds: Any, default: Any, weight: Any, count: Any, id: Any, **outcomes: Any
+) -> tuple[ScoreTable, int]:
+    check_paired(pds=pds, default=default, weight=weight, count=count, id=id)
+    coding = OutcomeCoding.of(**outcomes)
+    return table_of(probabilities(pds), default, weight=weight, count=count, id=id, coding=coding)
