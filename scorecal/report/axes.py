@@ -41,8 +41,8 @@ def scale_for(axis: Axis, values: Sequence[float], from_zero: bool = False) -> S
 
 
 def _logarithmic(axis: Axis, values: Sequence[float]) -> Scale:
-    high = axis.high or _round_up(max(values))
-    # Ticks start at the lower bound, so only a power of ten gives round labels.
+    # Excel counts ticks from one bound and LibreOffice from the other, so both are powers of ten.
+    high = axis.high or 10.0 ** math.ceil(math.log10(max(values)) - 1e-9)
     least = min(max(min(values), high / 10**_MOST_DECADES), high / 10)
     low = axis.low or 10.0 ** math.floor(math.log10(least) + 1e-9)
     code = _code(axis, low)

@@ -4,11 +4,12 @@ openpyxl's chart objects take many times longer to build and serialise than this
 would otherwise switch on or off by itself is stated: axes, overlays, smoothing, markers and fills.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 
 from scorecal.report.axes import Scale
 from scorecal.report.cells import escaped, one_line
-from scorecal.report.styles import WHITE, tint
+from scorecal.report.styles import WHITE, ems, tint
 from scorecal.report.theme import Theme
 
 NO_LINE = "<a:ln><a:noFill/></a:ln>"
@@ -121,8 +122,24 @@ class Parts:
         )
         return element("dLbls", *labels, shown)
 
-    def chart(self, title: str, plot: str, in_legend: Sequence[bool]) -> str:
-        """The whole file. `in_legend` has an entry for each series."""
+    def _layout(self, title: str, names: Sequence[str], width: float, height: float) -> str:
+        """The room for the plot and its tick labels. Left to itself, it gets under half of a small chart."""
+        line = 1.45 * self._size
+        entry = 44 + max(map(ems, names), default=0) * self._size
+        legend_rows = math.ceil(len(names) / max((width - 16) // entry, 1))
+        title_rows = math.ceil(ems(title) * (self._size + 1.5) / (0.8 * width))
+        left, top, bottom = 12 + line, 14 + line * title_rows, 18 + line * (1 + legend_rows)
+        if top + bottom > 0.6 * height:
+            return "<c:layout/>"
+        shares = {"x": left / width, "y": top / height}
+        shares |= {"w": 1 - (left + 12) / width, "h": 1 - (top + bottom) / height}
+        place = settings(**{side: round(share, 4) for side, share in shares.items()})
+        mode = settings(layoutTarget="outer", xMode="edge", yMode="edge")
+        return element("layout", element("manualLayout", mode, place))
+
+    def chart(self, title: str, plot: str, in_legend: Sequence[str], width: float, height: float) -> str:
+        """The whole file. `in_legend` has each series' name, or "" for one that is left out."""
+        layout = self._layout(title[:120], [name for name in in_legend if name], width, height)
         hidden = (
             element("legendEntry", settings(idx=index, delete=1))
             for index, listed in enumerate(in_legend)
@@ -133,7 +150,7 @@ class Parts:
             "chart",
             element("title", self._rich(title, 0.5, "primary", bold=True), settings(overlay=0)),
             settings(autoTitleDeleted=0),
-            element("plotArea", "<c:layout/>", plot, element("spPr", fill(None), NO_LINE)),
+            element("plotArea", layout, plot, element("spPr", fill(None), NO_LINE)),
             legend if any(in_legend) else "",
             settings(plotVisOnly=0, dispBlanksAs="gap"),
         )

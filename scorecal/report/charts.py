@@ -25,12 +25,13 @@ from scorecal.report.theme import Look
 
 Points = list[float | None]
 
+_MOST_SERIES = 255  # Excel's limit
 # Shapes tell series apart in a black-and-white print.
 _SYMBOLS = ("circle", "diamond", "square", "triangle")
 
 
-def chart_file(chart: Chart, width: float, data: ChartData, look: Look) -> str:
-    """The XML of a chart that is `width` points wide. Its numbers are added to `data`."""
+def chart_file(chart: Chart, width: float, height: float, data: ChartData, look: Look) -> str:
+    """The XML of a chart of this size in points. Its numbers are added to `data`."""
     data.section(one_line(chart.title, 120))
     plot = _Plot(data, look, width)
     match chart:
@@ -40,7 +41,7 @@ def chart_file(chart: Chart, width: float, data: ChartData, look: Look) -> str:
             area = plot.by_category(chart)
         case Waterfall():
             area = plot.waterfall(chart)
-    return plot.parts.chart(chart.title, area, plot.in_legend)
+    return plot.parts.chart(chart.title, area, plot.in_legend, width, height)
 
 
 def _points(values: Numbers | None, axis: Axis) -> Points:
@@ -65,7 +66,7 @@ class _Plot:
     def __init__(self, data: ChartData, look: Look, width: float) -> None:
         self.data, self.look, self.width = data, look, width
         self.parts = Parts(look.theme)
-        self.in_legend: list[bool] = []
+        self.in_legend: list[str] = []
 
     def xy(self, chart: XYChart) -> str:
         across = _extent(chart.x, *(series.x for series in chart.series))
@@ -192,7 +193,9 @@ class _Plot:
         listed: bool = True,
     ) -> str:
         number, name = len(self.in_legend), one_line(name, 60)
-        self.in_legend.append(listed and bool(name))
+        if number == _MOST_SERIES:
+            raise ValueError(f"A chart holds at most {_MOST_SERIES} series.")
+        self.in_legend.append(name if listed else "")
         return element(
             "ser",
             settings(idx=number, order=number),

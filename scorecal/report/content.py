@@ -79,7 +79,10 @@ class Link:
 
 @dataclass(frozen=True)
 class Input:
-    """A box to type in. `Input()` is an empty one for a form, and `choices` give a drop-down list."""
+    """A box to type in. `Input()` is an empty one for a form, and `lines` makes it taller.
+
+    `choices` give a drop-down list, and the box then holds text.
+    """
 
     value: float | str | None = None
     _: KW_ONLY
@@ -140,7 +143,8 @@ class Table:
     """Rows are lists of values, or `Row`s. `name` is for formulas: letters, digits and "_", once a workbook.
 
     About 9 columns of figures fit a portrait page and 14 a landscape one; more shrink the print.
-    A long table that comes last on its sheet repeats its header on each page.
+    A long table that comes last on its sheet repeats its header on each page, and if it is the sheet's
+    only table the header is frozen. A sheet holds at most 20,000 rows of tables.
     """
 
     columns: Sequence[Column]

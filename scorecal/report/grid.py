@@ -80,6 +80,9 @@ def _place(table: Sequence[Need], least: list[float], wanted: list[float], page:
             least.append(max(need.least - sum(least[start:stop]), 1))
             wanted.append(lacking)
             stop += 1
+        elif need.is_prose and stop - start > 1:
+            # Sentences can wrap, which does less harm than widening the figures above them.
+            width = need.least
         for widths, goal in ((least, need.least), (wanted, width)):
             share = max(goal - sum(widths[start:stop]), 0) / (stop - start)
             widths[start:stop] = [each + share for each in widths[start:stop]]

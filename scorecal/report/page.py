@@ -58,7 +58,8 @@ class Page:
     @property
     def room(self) -> float:
         """The height of rows that a page holds once it is shrunk to fit the paper's width."""
-        return 0.98 * self.height * max(sum(self.widths) / self.width, 1)
+        # Columns print about 6% wider than they show, so each page shrinks by at least this much.
+        return 1.03 * self.height * max(sum(self.widths) / self.width, 1)
 
     def height_of(self, rows: range) -> float:
         return sum(self.lines[row].height for row in rows)

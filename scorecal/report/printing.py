@@ -7,7 +7,7 @@ from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
 from scorecal.report.cells import one_line
-from scorecal.report.formulas import cell_at
+from scorecal.report.formulas import cell_at, cells_at
 from scorecal.report.page import END_MARGIN, SIDE_MARGIN, Page, page_breaks
 from scorecal.report.theme import Look
 
@@ -35,6 +35,7 @@ def set_up_print(sheet: Worksheet, page: Page, look: Look) -> None:
     sheet.page_setup.orientation = "landscape" if page.landscape else "portrait"
     sheet.page_setup.paperSize = theme.paper.code
     sheet.page_setup.fitToWidth, sheet.page_setup.fitToHeight = 1, int(page.sheet.one_page)
+    sheet.print_area = cells_at(range(len(page.lines)), range(len(page.widths)))
     sheet.print_options.horizontalCentered = True
     side, end = SIDE_MARGIN / 72, round(END_MARGIN / 72, 3)
     sheet.page_margins = PageMargins(side, side, end, end, header=0.35, footer=0.35)

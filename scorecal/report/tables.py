@@ -44,9 +44,6 @@ def styled(block: Table | Facts, look: Look, ruler: Ruler) -> Styled:
     for position, column in enumerate(table.columns):
         values = [row.cells[position] for row in rows]
         base = plain._replace(align=_alignment(column, values), number=number_code(column.format, values))
-        # LibreOffice drops the indent of a figure whose neighbour differs only in its number format.
-        # Figures never wrap, so this is a difference that no one sees.
-        base = base._replace(wrap=base.align == "right" and position % 2 == 1)
         if isinstance(block, Facts) and position == 0:
             base = base._replace(colour=colours["primary"], fill=tint(colours["primary"], 0.06))
         styles = {
@@ -55,6 +52,8 @@ def styled(block: Table | Facts, look: Look, ruler: Ruler) -> Styled:
             "total": base._replace(bold=True, fill=tint(colours["primary"], 0.06), border="total"),
             "muted": base._replace(colour=colours["muted"], fill=tint(colours["muted"], 0.09), italic=True),
         }
+        if base.align == "right" and position % 2:
+            styles = {name: _set_apart(style) for name, style in styles.items()}
         cells = [show(row.cells[position], styles[row.style], look, column.undefined) for row in rows]
         dark = base._replace(colour=WHITE, fill=colours["primary"], bold=True, border="")
         header.append(show(column.header, dark, look))
@@ -64,6 +63,14 @@ def styled(block: Table | Facts, look: Look, ruler: Ruler) -> Styled:
     totals = [row.style == "total" for row in rows]
     _shade(table, [body[i] for i, row in enumerate(rows) if row.style == "plain"], colours["accent"])
     return Styled(table, header if block is table else [], body, totals, needs)
+
+
+def _set_apart(style: Style) -> Style:
+    """The style in a colour that no one can tell from its own.
+
+    LibreOffice drops the indent of a figure whose neighbour differs only in its number format.
+    """
+    return style._replace(colour=f"{int(style.colour, 16) ^ 1:06X}")
 
 
 def _alignment(column: Column, values: list[Value]) -> Align:

@@ -34,6 +34,8 @@ CODES: dict[Format, str] = {
     "month": "yyyy\\-mm",
 }
 _SCIENTIFIC = "0.0E+00"
+# Without this LibreOffice may show a comparison as 1 or 0.
+_TRUE_OR_FALSE = '"TRUE";"TRUE";"FALSE"'
 _EXCEL_EPOCH = date(1899, 12, 30).toordinal()
 # Before this day Excel's calendar is wrong, and before 1900 it shows ####.
 _FIRST_DATE = date(1900, 3, 1).toordinal()
@@ -127,11 +129,13 @@ def _special(value: object, style: Style, look: Look, undefined: str) -> Shown:
             return Shown(value, style._replace(colour=colours["accent"], underline=True), clean(words))
         case Input():
             return _box(value, style._replace(fill=colours["input"], border="box"), look)
+        case Formula(match=True):
+            return Shown(value, style._replace(number=_TRUE_OR_FALSE), "FALSE")
         case Formula():
             code = CODES[value.format] if value.format else style.number
             # The result is unknown here, so leave room for any likely one.
-            text = "FALSE" if value.match else _sample(1e6 if "," in code else 10, code)
-            return Shown(value, style._replace(number=code), text if value.match else text.ljust(9, "0"))
+            text = _sample(1e6 if "," in code else 10, code).ljust(9, "0")
+            return Shown(value, style._replace(number=code), text)
     raise TypeError(f"A cell cannot hold {value!r}.")
 
 

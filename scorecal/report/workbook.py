@@ -69,7 +69,7 @@ class _Book:
 
     def draw(self, sheet: Worksheet, page: Page) -> None:
         for chart, rows, left, right in page.frames:
-            drawn = TextChart(chart_file(chart, right - left, self.data, self.look))
+            drawn = TextChart(chart_file(chart, right - left, page.height_of(rows), self.data, self.look))
             corner = _marker(page, right, rows[-1], page.lines[rows[-1]].height - 1)
             sheet.add_chart(drawn, TwoCellAnchor(_from=_marker(page, left, rows[0], 1), to=corner))
         if self.look.theme.logo:
