@@ -34,8 +34,6 @@ CODES: dict[Format, str] = {
     "month": "yyyy\\-mm",
 }
 _SCIENTIFIC = "0.0E+00"
-# Without this LibreOffice may show a comparison as 1 or 0.
-_TRUE_OR_FALSE = '"TRUE";"TRUE";"FALSE"'
 _EXCEL_EPOCH = date(1899, 12, 30).toordinal()
 # Before this day Excel's calendar is wrong, and before 1900 it shows ####.
 _FIRST_DATE = date(1900, 3, 1).toordinal()
@@ -130,7 +128,7 @@ def _special(value: object, style: Style, look: Look, undefined: str) -> Shown:
         case Input():
             return _box(value, style._replace(fill=colours["input"], border="box"), look)
         case Formula(match=True):
-            return Shown(value, style._replace(number=_TRUE_OR_FALSE), "FALSE")
+            return Shown(value, style._replace(number="General"), "FALSE")
         case Formula():
             code = CODES[value.format] if value.format else style.number
             # The result is unknown here, so leave room for any likely one.

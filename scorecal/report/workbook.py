@@ -10,6 +10,7 @@ from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, OneCellAnchor, Tw
 from openpyxl.drawing.xdr import XDRPositiveSize2D
 from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font, PatternFill
+from openpyxl.styles.numbers import NumberFormat
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.hyperlink import Hyperlink
@@ -29,6 +30,8 @@ from scorecal.report.styles import Style, tint
 from scorecal.report.theme import Look
 
 _LOGO_HEIGHT = 36.0
+# LibreOffice may print a comparison as 1 or 0. As the cell's own format, this would make it store one too.
+_TRUE_OR_FALSE = NumberFormat(999, '"TRUE";"TRUE";"FALSE"')
 
 
 def write_workbook(sheets: Sequence[Sheet], look: Look, path: Path) -> None:
@@ -129,7 +132,9 @@ class _Book:
             for status, test in (("green", is_true), ("red", f"NOT({is_true})")):
                 colour = self.look.theme.colours[status]
                 font, fill = Font(color="FF" + colour, b=True), PatternFill(bgColor="FF" + tint(colour, 0.15))
-                sheet.conditional_formatting.add(" ".join(own), FormulaRule([test], font=font, fill=fill))
+                rule = FormulaRule([test], font=font, fill=fill)
+                rule.dxf.numFmt = _TRUE_OR_FALSE
+                sheet.conditional_formatting.add(" ".join(own), rule)
 
 
 def _content(value: object) -> str:
