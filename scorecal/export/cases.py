@@ -1,0 +1,86 @@
+"""Scores with their expected figures, for whoever implements a calibration to check against."""
+
+import math
+from collections.abc import Iterator
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from itertools import pairwise
+
+import numpy as np
+
+from scorecal.export.card import Cell, Deployed, Figures, listed_scores, written
+from scorecal.export.stretches import after
+
+HEADER = ("card", "column", "where", "case", "score", *Figures._fields)
+
+# Spreadsheets keep 15 digits, so a boundary with 12 survives being opened in one.
+_DIGITS = 12
+_NEAR = Context(prec=6)
+
+
+def case_rows(card: Deployed) -> list[tuple[Cell, ...]]:
+    rule = card.rule
+    names = ["missing", *["special code"] * len(rule.codes), *["grade"] * len(rule.score.grades)]
+    cases = list(zip(names, listed_scores(rule).tolist(), strict=True))
+    if not rule.score.grades:
+        numbers = dict.fromkeys([*_ends(card), *_boundaries(card)])
+        cases += sorted((case for case in numbers if case[1] not in rule.codes), key=lambda case: case[1])
+    figures = card.figures(np.array([score for _, score in cases], dtype=float))
+    return [
+        (card.card, card.column, card.scope, name, written(rule, score), *row)
+        for (name, score), row in zip(cases, figures, strict=True)
+    ]
+
+
+def _ends(card: Deployed) -> Iterator[tuple[str, float]]:
+    rule = card.rule
+    low, high = _rounded(rule.fitted[0], up=True), _rounded(rule.fitted[1], up=False)
+    yield from (("lowest fitted score", low), ("highest fitted score", high))
+    yield "middle of the fitted range", _rounded(low / 2 + high / 2, up=True)
+    yield from (("below the fitted range", _beside(low)[0]), ("above the fitted range", _beside(high)[1]))
+    low, high = rule.valid
+    if math.isfinite(high - low):
+        yield "lowest score that is not far", _rounded(low, up=True)
+        yield "highest score that is not far", _rounded(high, up=False)
+        yield from (("far below", score) for score in (_beside(low)[0], math.floor(low - 10 * (high - low))))
+        yield from (("far above", score) for score in (_beside(high)[1], math.ceil(high + 10 * (high - low))))
+
+
+def _boundaries(card: Deployed) -> Iterator[tuple[str, float]]:
+    rule, names = card.rule, card.grades.names
+    for left, right in pairwise(card.grade_stretches()):
+        if (
+            left.value is None
+            or right.value is None
+            or left.last < rule.valid[0]
+            or left.last >= rule.valid[1]
+        ):
+            continue
+        # A PD on a boundary belongs to the better grade.
+        up = names.index(right.value) < names.index(left.value)
+        at = _rounded(float(after(left.last)) if up else left.last, up=up)
+        below, above = _beside(at)
+        boundary = f"boundary of {left.value} and {right.value}"
+        yield from (
+            (f"below the {boundary}", below),
+            (f"at the {boundary}", at),
+            (f"above the {boundary}", above),
+        )
+        if rule.score.unit is None:
+            yield f"whole score below the {boundary}", math.ceil(at) - 1
+            yield f"whole score above the {boundary}", math.floor(at) + 1
+
+
+def _rounded(score: float, *, up: bool) -> float:
+    if abs(score) < 1e-300:
+        return 0.0
+    return float(
+        Context(prec=_DIGITS, rounding=ROUND_CEILING if up else ROUND_FLOOR).create_decimal(repr(score))
+    )
+
+
+def _beside(score: float) -> tuple[float, float]:
+    """The nearest numbers of six digits on either side."""
+    if not score:
+        return -1e-6, 1e-6
+    exact = Decimal(repr(score))
+    return float(_NEAR.next_minus(exact)), float(_NEAR.next_plus(exact))
