@@ -31,7 +31,7 @@ from scorecal.report.theme import Look
 
 _LOGO_HEIGHT = 36.0
 # LibreOffice may print a comparison as 1 or 0. As the cell's own format, this would make it store one too.
-_TRUE_OR_FALSE = NumberFormat(999, '"TRUE";"TRUE";"FALSE"')
+_TRUE_OR_FALSE = NumberFormat(300, '"TRUE";"TRUE";"FALSE"')
 
 
 def write_workbook(sheets: Sequence[Sheet], look: Look, path: Path) -> None:
