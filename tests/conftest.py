@@ -1,3 +1,7 @@
+import os
+import shutil
+import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -14,3 +18,32 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the third-party data are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """Local Spark on loopback. Mark its tests `xdist_group("spark")`, so that only one worker starts it."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        sql = pytest.importorskip("pyspark.sql")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    folder = tmp_path_factory.mktemp("spark")
+    options = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.local.dir": str(folder),
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            session = sql.SparkSession.builder.master("local[1]").config(map=options).getOrCreate()
+        yield session
+        session.stop()
