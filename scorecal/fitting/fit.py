@@ -11,10 +11,12 @@ import numpy as np
 from scorecal.calibration import Calibration, Group
 from scorecal.curve import Band, Curve
 from scorecal.errors import ScorecalError, ScorecalWarning, UnsuitableError, listing
+from scorecal.fitting.choice import fit_auto
 from scorecal.fitting.codes import suspected_codes
 from scorecal.fitting.isotonic import fit_isotonic
 from scorecal.fitting.platt import fit_platt
 from scorecal.fitting.shape import Shape
+from scorecal.fitting.smooth import fit_smooth
 from scorecal.inputs import check_paired, table_of
 from scorecal.labels import label_text
 from scorecal.logistic import logit
@@ -26,7 +28,12 @@ from scorecal.wording import Phrase, english, phrase
 
 Method = Callable[[ScoreTable, int], Shape]
 
-METHODS: dict[str, Method] = {"auto": fit_platt, "platt": fit_platt, "isotonic": fit_isotonic}
+METHODS: dict[str, Method] = {
+    "auto": fit_auto,
+    "platt": fit_platt,
+    "isotonic": fit_isotonic,
+    "smooth": fit_smooth,
+}
 
 _FEW_DEFAULTS = 20
 _CLEAR_Z = 2.0

@@ -1,0 +1,123 @@
+"""The average of all shapes by their posterior probability, and the error of any curve against it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from scorecal.curve import Band
+from scorecal.fitting.bends import PLATT, RANKS, families
+from scorecal.fitting.information import Counts, counts_of
+from scorecal.fitting.posterior import posterior
+from scorecal.fitting.sketch import Sketch, sketch_of
+from scorecal.table import Floats, ScoreTable
+
+# Log-odds are eased towards these limits, beyond which float64 could not keep PDs apart.
+_EASED_FROM = (-20.0, 10.0)
+_EASED_OVER = 8.0
+_LARGEST_ERROR = 5.0
+# Exact 0 and 1 sit beyond the logit of every other float64, so that no score can pass them.
+_ZERO_AND_ONE = (-746.0, 38.0)
+_ROBUST_DIRECTIONS = 5
+BAND_PRIOR = [1.0, 1.0, 1.0, 1.0]
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Every shape's fit at the knots of a sketch, safest first.
+
+    Shape i has the log-odds `curves[i]`, with the covariance `errors[i].T @ errors[i]`. `slope` is that
+    of the line in the normal scores of the ranks.
+    """
+
+    sketch: Sketch
+    sign: int
+    counts: Counts
+    curves: Floats
+    errors: tuple[Floats, ...]
+    prior: Floats
+    evidence: Floats
+    slope: float
+
+    @property
+    def knots(self) -> Floats:
+        """The knots on the score's own axis, safest first."""
+        knots = self.sign * self.sketch.bands.score[self.sketch.knots]
+        return np.nan_to_num(knots, neginf=_ZERO_AND_ONE[0], posinf=_ZERO_AND_ONE[1])
+
+    @property
+    def log_odds(self) -> Floats:
+        return _shares(self.prior, self.evidence) @ self.curves
+
+    @property
+    def log_bayes_factor(self) -> float:
+        """ln of how much likelier the data are under all other shapes together than under Platt's line."""
+        others = np.delete(self.prior, PLATT)
+        total = np.logaddexp.reduce(np.log(others / others.sum()) + np.delete(self.evidence, PLATT))
+        return float(total - self.evidence[PLATT])
+
+    def information(self, log_odds: Floats) -> Floats:
+        """Each band's Fisher information under a curve given at the knots."""
+        at_bands = self.sketch.spread @ log_odds
+        return (self.counts.bad + self.counts.good) * expit(at_bands) * expit(-at_bands)
+
+    def band(self, log_odds: Floats) -> Band:
+        """The posterior mean square of (true curve − `log_odds`): noise and possible bias together."""
+        sizes = [len(family) for family in self.errors]
+        prior = self.prior * np.repeat(BAND_PRIOR[1:], sizes)
+        prior[PLATT] *= BAND_PRIOR[0]
+        shares = _shares(prior, self.evidence)
+        roots = np.split(np.sqrt(shares), np.cumsum(sizes)[:-1])
+        noise = np.vstack(
+            [np.vstack(root[:, None, None] * family) for root, family in zip(roots, self.errors, strict=True)]
+        )
+        square = noise.T @ noise
+        if not self.sketch.bands.plain:
+            square = self._robust(square)
+        gaps = self.curves - _eased(log_odds)
+        square = (square + (gaps.T * shares) @ gaps)[:: self.sign, :: self.sign]
+        name = "averaged" if self.sketch.bands.plain else "averaged_robust"
+        return Band(name, self.knots[:: self.sign], square.diagonal().copy(), square.diagonal(1).copy())
+
+    def _robust(self, covariance: Floats) -> Floats:
+        """Scale the variances by the sandwich, taken in the directions where the data count most."""
+        values, vectors = np.linalg.eigh(covariance)
+        root = vectors * np.sqrt(np.maximum(values, 0))
+        spread, log_odds = self.sketch.spread, self.log_odds
+        at_bands = spread @ root
+        _, turn = np.linalg.eigh((at_bands.T * self.information(log_odds)) @ at_bands)
+        directions = root @ turn[:, -_ROBUST_DIRECTIONS:]
+        functions, pds = (spread @ directions).T, expit(spread @ log_odds)
+        extra = self.counts.covariance(functions, pds) - self.counts.nominal(functions, pds)
+        ratio = 1 + ((directions @ extra) * directions).sum(axis=1) / covariance.diagonal()
+        scale = np.sqrt(np.maximum(ratio, 0.5))
+        return covariance * np.outer(scale, scale)
+
+
+def blend_of(table: ScoreTable, sign: int) -> Blend:
+    """Fit every shape. This is nearly all the work of both `fit_smooth` and `fit_auto`."""
+    sketch = sketch_of(table, sign)
+    counts, shapes = counts_of(sketch), families(sketch)
+    curves, errors, evidence = [], [], []
+    for family in shapes:
+        fitted = posterior(family.basis @ sketch.spread.T, counts.bad, counts.good, counts.log_odds)
+        curves.append((fitted.mode[:, None] @ family.basis)[:, 0])
+        error = fitted.root @ family.basis
+        size = np.sqrt((error**2).sum(axis=1, keepdims=True))
+        errors.append(error / np.maximum(size / _LARGEST_ERROR, 1))
+        evidence.append(fitted.evidence)
+    slope = float(np.diff(curves[0][RANKS, [0, -1]])[0] / np.ptp(sketch.normal))
+    prior = np.concatenate([family.prior for family in shapes])
+    return Blend(
+        sketch, sign, counts, _eased(np.vstack(curves)), tuple(errors), prior, np.concatenate(evidence), slope
+    )
+
+
+def _shares(prior: Floats, evidence: Floats) -> Floats:
+    shares = prior * np.exp(evidence - evidence.max())
+    return shares / shares.sum()
+
+
+def _eased(log_odds: Floats) -> Floats:
+    within = np.clip(log_odds, *_EASED_FROM)
+    return within + (log_odds - within) / (1 + np.abs(log_odds - within) / _EASED_OVER)
