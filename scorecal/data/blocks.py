@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from scorecal.data.reader import unreadable
 from scorecal.errors import ScorecalError, listing
 
-BLOCK_BYTES = 16 << 20
+PIECE_BYTES = 1 << 20
+BLOCK_BYTES = 12 << 20
 _LONGEST_FIELD = 1 << 20
 
 
@@ -79,11 +80,10 @@ def pieces(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, float]
         raise unreadable(path.name, f"a {path.suffix or 'text'} file", error) from error
 
 
-def holds(block: bytes, pattern: str) -> bool:
-    """Search with RE2, which is several times faster than `re` and lets other threads run."""
-    offsets = pa.array([0, len(block)], pa.int64()).buffers()[1]
-    array = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(block)])
-    return bool(pc.match_substring_regex(array, pattern)[0].as_py())
+def line_end(text: bytes) -> int:
+    """Where the last whole line ends. A final CR may be half of a CRLF."""
+    newline = text.rfind(b"\n")
+    return max(newline, text.rfind(b"\r", newline + 1, -1)) + 1
 
 
 class OpenQuoteError(Exception):
@@ -94,25 +94,55 @@ class OpenQuoteError(Exception):
 
 
 class Quoting:
-    """Where quoted fields run over line ends, for one separator and number of columns."""
+    """Cuts text between records, which is not at every line end: a quoted field may hold one."""
 
     def __init__(self, separator: str, width: int) -> None:
         self.separator, self.width = separator.encode(), width
         gap = rf"\x{ord(separator):02x}"
-        field = rf'(?:"(?:[^"\r\n]|"")*"(?:[^"{gap}\r\n][^{gap}\r\n]*)?|[^" {gap}\r\n][^{gap}\r\n]*|)'
-        spaced = rf' +(?:[^" {gap}\r\n][^{gap}\r\n]*)?'
-        self.unusual = rf'(?:^|[\r\n])(?:(?:{field}|{spaced}){gap})*(?: +"|"(?:[^"\r\n]|"")*(?:[\r\n]|$))'
+        self.may_precede = np.isin(np.arange(256), list(self.separator + b'"\r\n'))
         self.quoted = re.compile(rf'(?<![^{gap}\r\n]) *+("(?:[^"]++|"")*+("?))'.encode())
         self.field_end = re.compile(rf" *(?:[{gap}\r\n]|\Z)".encode())
 
-    def split(self, text: bytes, *, last: bool) -> tuple[bytes, bytes]:
-        """Whole records, and the rest. Spaces before an opening quote are dropped."""
-        # A final CR may be half of a CRLF.
-        end = len(text) if last else max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
-        if b'"' not in text or not holds(text, self.unusual):
-            return text[:end], text[end:]
+    def blocks(self, text: Iterator[tuple[bytes, float]], skip: int) -> Iterator[tuple[bytes, float, bool]]:
+        """Blocks of whole records after `skip` bytes, the share read, and whether the text ends there."""
+        parts: list[bytes] = []
+        rest, size, done = b"", 0, 0.0
+        for piece, share in text:
+            if size >= BLOCK_BYTES and piece.strip():
+                (block, rest), parts, size = self._cut(b"".join(parts), rest, last=False), [], 0
+                if block:
+                    yield block, done, False
+            piece, skip, done = rest + piece[skip:], max(skip - len(piece), 0), share
+            end = line_end(piece)
+            parts.append(piece[:end])
+            rest, size = piece[end:], size + end
+        if block := self._cut(b"".join([*parts, rest.rstrip(b"\x1a")]), b"", last=True)[0]:
+            yield block, 1.0, True
+
+    def _is_simple(self, text: bytes) -> bool:
+        """Whether each quote opens a field, is doubled, or closes a field on the same line."""
+        data = np.frombuffer(text, np.uint8)
+        start = 0
+        while start < len(text):
+            stop = text.find(b"\n", start + PIECE_BYTES) + 1 or len(text)
+            part = data[start:stop]
+            marks = np.flatnonzero((part == ord('"')) | (part == ord("\n")) | (part == ord("\r")))
+            quotes = np.flatnonzero(part[marks] == ord('"'))
+            if len(quotes) % 2 or (quotes[1::2] - quotes[::2] != 1).any():
+                return False
+            opening = marks[quotes[::2]]
+            if not self.may_precede[part[opening[opening > 0] - 1]].all():
+                return False
+            start = stop
+        return True
+
+    def _cut(self, text: bytes, rest: bytes, *, last: bool) -> tuple[bytes, bytes]:
+        """Of whole lines, the whole records and the rest. Spaces before an opening quote are dropped."""
+        if b'"' not in text or self._is_simple(text):
+            return text, rest
+        end = len(text)
         record, reached, spaces = 0, 0, []
-        for match in self.quoted.finditer(text, 0, end):
+        for match in self.quoted.finditer(text):
             start = match.start()
             record = max(record, text.rfind(b"\n", reached, start) + 1, text.rfind(b"\r", reached, start) + 1)
             reached = match.end()
@@ -124,7 +154,7 @@ class Quoting:
             if match.start(1) > start:
                 spaces.append((start, match.start(1)))
         edges = [0, *(edge for span in spaces if span[0] < end for edge in span), end]
-        return b"".join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)), text[end:]
+        return b"".join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)), text[end:] + rest
 
     def _swallows_rows(self, text: bytes, record: int, match: re.Match[bytes]) -> bool:
         if b"\n" not in match[1] and b"\r" not in match[1]:

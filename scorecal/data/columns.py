@@ -71,7 +71,12 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(kind):
         return pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
     if pa.types.is_floating(kind):
-        column = pc.if_else(pc.is_nan(column), None, column)
+        # Arrow would write 123456789012.0 with an exponent.
+        numbers = column.to_numpy(zero_copy_only=False)
+        integral = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
+        integers = pa.array(np.where(integral, numbers, 0).astype(np.int64), mask=~integral)
+        others = pa.array(numbers, mask=integral | np.isnan(numbers))
+        return pc.coalesce(others.cast(pa.string()), integers.cast(pa.string()))
     try:
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):

@@ -1,5 +1,6 @@
 """CSV and its relatives. Arrow splits the fields; every cell stays text."""
 
+import codecs
 import csv
 import io
 import re
@@ -17,12 +18,12 @@ from scorecal.data import blocks
 from scorecal.data.columns import flags, whole
 from scorecal.data.header import HEAD_ROWS, filled, find_header, named_header, table_shape
 from scorecal.data.reader import Batch, ReadOptions
-from scorecal.data.tidy import TOTAL, blank, data_rows
+from scorecal.data.tidy import blank, data_rows, mentions_total
 from scorecal.errors import ScorecalError
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _HEAD_BYTES = 1 << 20
-_EDGE_BYTES = 1 << 17
+_EDGE_BYTES = 1 << 16
 
 
 class Delimited:
@@ -31,8 +32,9 @@ class Delimited:
     def __init__(self, path: Path, options: ReadOptions, names: Sequence[str]) -> None:
         self.path, self.name, self.encoding = path, path.name, options.encoding
         head = next(blocks.pieces(path, self.encoding, _HEAD_BYTES), (b"", 1.0))[0]
-        if head.startswith((b"PK\x03\x04", b"PAR1")) or b"\0" in head[:200]:
+        if head.startswith((b"PK\x03\x04", b"PAR1")) or b"\0" in head[:4]:
             raise blocks.undecodable(self.name, self.encoding, "bytes that no text has")
+        self.has_bom = head.startswith(codecs.BOM_UTF8)
         raw_lines = [match[0] for match in islice(re.finditer(rb"[^\r\n]*(?:\r\n?|\n|\Z)", head), HEAD_ROWS)]
         lines = [line.decode().lstrip("\ufeff") for line in raw_lines]
         if not "".join(lines).strip():
@@ -66,24 +68,18 @@ class Delimited:
 
     def _blocks(self) -> Iterator[tuple[bytes, float, bool]]:
         """Blocks of whole records below the header, the share of the file read, and whether it ends there."""
-        quoting = blocks.Quoting(self.delimiter, len(self.header))
-        pieces = blocks.pieces(self.path, self.encoding, blocks.BLOCK_BYTES)
-        rest, skip, number = b"", self.start, 0
-        current = next(pieces, None)
-        while current:
-            (piece, done), current = current, next(pieces, None)
-            text, skip = rest + piece[skip:], max(skip - len(piece), 0)
-            try:
-                block, rest = quoting.split(text if current else text.rstrip(b"\x1a"), last=not current)
-            except blocks.OpenQuoteError as error:
-                line = self._lines_before(number) + error.lines + 1
-                raise ScorecalError(
-                    f'{self.name}, row {line}: a quote (") opens a field and is not closed in that row, '
-                    "so the rows below would be swallowed. Close the quote or remove it."
-                ) from None
-            if block:
-                yield block, done, not current
+        pieces = blocks.pieces(self.path, self.encoding, blocks.PIECE_BYTES)
+        number = 0
+        try:
+            for block in blocks.Quoting(self.delimiter, len(self.header)).blocks(pieces, self.start):
+                yield block
                 number += 1
+        except blocks.OpenQuoteError as error:
+            line = self._lines_before(number) + error.lines + 1
+            raise ScorecalError(
+                f'{self.name}, row {line}: a quote (") opens a field and is not closed in that row, '
+                "so the rows below would be swallowed. Close the quote or remove it."
+            ) from None
 
     def _split(self, block: bytes, positions: Sequence[int]) -> dict[int, pa.Array] | None:
         """The wanted columns, or None unless all rows have the same fields and none beyond the header."""
@@ -93,7 +89,7 @@ class Delimited:
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(block),
-                arrow_csv.ReadOptions(column_names=names, block_size=2 << 20),
+                arrow_csv.ReadOptions(column_names=names, block_size=3 << 20),
                 arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in block),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, pa.string()),
@@ -113,7 +109,7 @@ class Delimited:
         """A cheap look for signs of rows that are not data, so that most blocks skip the other columns."""
         position = max(columns)
         size = len(columns[position])
-        if not size or flags(pc.equal(columns[position], self.header[position])).any():
+        if not size or flags(pc.ends_with(columns[position], self.header[position])).any():
             return True
         empty = np.ones(size, bool)
         for column in columns.values():
@@ -122,7 +118,7 @@ class Delimited:
         if empty.any() or (last and any(blank(column[-1:])[0] for column in columns.values())):
             return True
         edges = block if len(block) < 2 * _EDGE_BYTES else block[:_EDGE_BYTES] + block[-_EDGE_BYTES:]
-        return blocks.holds(edges, rf"(?:^|[^\pL_])(?:{TOTAL}|All)(?:[^\pL_]|$)")
+        return mentions_total(edges.decode(errors="ignore"))
 
     def _split_ragged(self, block: bytes, place: Callable[[int], str]) -> dict[int, pa.Array]:
         """Every column of a block whose rows differ in their number of fields, if that is harmless."""

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scorecal.data.columns import as_text, flags, matches, plain, text_bytes
+from scorecal.data.columns import MIXED, as_text, flags, matches, plain, text_bytes
 from scorecal.data.reader import CellError
 
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
@@ -27,11 +27,12 @@ def _id_text(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):
         numbers = column.to_numpy(zero_copy_only=False)
         _refuse_rounded(column, np.abs(numbers) > 2.0 ** (np.finfo(numbers.dtype).nmant + 1))
-        integral = numbers == np.floor(numbers)
-        text = as_text(pa.array(np.where(integral, numbers, 0).astype(np.int64), mask=~integral))
-        return text if (integral | np.isnan(numbers)).all() else pc.coalesce(text, as_text(column))
+    if column.type == MIXED:
+        # Excel keeps 15 digits.
+        _refuse_rounded(column.field("text"), flags(pc.greater_equal(column.field("number"), 1e15)))
     text = as_text(column)
     _, data = text_bytes(text)
+    # This is label_text for whole arrays, skipped when no byte calls for it.
     # Spaces, commas and points sort before the digits, and other scripts after the letters.
     if len(data) and (data.min() <= ord(",") or data.max() > 127 or (data == ord(".")).any()):
         text = pc.utf8_trim_whitespace(text)

@@ -82,8 +82,8 @@ class Source:
             position = locate(name, self.frame.header, self.name)
             digest.update(name.encode() + b"\0")
             for batch in self.frame.batches([position]):
-                digest.update(content := _content(batch.columns[position]))
-                size += content.nbytes
+                digest.update(content := _content(batch.columns[position]).tobytes())
+                size += len(content)
         return [{"name": self.name, "sha256": digest.hexdigest(), "bytes": size}]
 
 

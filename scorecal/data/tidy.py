@@ -14,16 +14,19 @@ _WORDS = (
     "totals?|totale?s?|totaal|totalt|sum|summe|summa|suma|somme|gesamt|gesamtsumme|gesamtergebnis|"
     "insgesamt|razem|toplam|итого|всего|合计|合計|总计|總計|総計|합계|average|mean"
 )
-# In the syntax of RE2, and valid for bytes too.
-TOTAL = rf"(?i:(?:grand |sub[- ]?)?(?:{_WORDS}|Итого|ИТОГО|Всего|ВСЕГО))"
-_TOTAL_CELL = rf"\s*(?:{TOTAL}(?:[ :(].{{0,40}})?|.{{0,40}} (?i:total)|All)\s*"
+_TOTAL = rf"(?i:(?:grand |sub[- ]?)?(?:{_WORDS}))"
+_TOTAL_CELL = rf"\s*(?:{_TOTAL}(?:[ :(].{{0,40}})?|.{{0,40}} (?i:total)|All)\s*"
+
+
+def mentions_total(text: str) -> bool:
+    return bool(pc.match_substring_regex(text, rf"(?:^|[^\w])(?:{_TOTAL}|All)(?:[^\w]|$)").as_py())
 
 
 def blank(text: pa.Array) -> NDArray[np.bool_]:
     return ~flags(pc.invert(pc.utf8_is_space(text)))
 
 
-def same_as(text: pa.Array, name: str) -> NDArray[np.bool_]:
+def _same_as(text: pa.Array, name: str) -> NDArray[np.bool_]:
     cells = pc.utf8_lower(pc.utf8_trim(text.fill_null(""), " \t\ufeff"))
     return flags(pc.equal(cells, pc.utf8_lower(name.strip())))
 
@@ -36,10 +39,10 @@ def data_rows(
     `last` says that the rows end the file. A totals row is an error, since it may have been meant as data.
     """
     empty = np.array([blank(column) for column in columns])
-    repeat = np.ones(len(columns[0]), bool)
+    repeat = np.full(len(columns[0]), len(header) > 1)
     for column, name in zip(columns, header, strict=False):
         if repeat.any():
-            repeat &= same_as(column, name)
+            repeat &= _same_as(column, name)
     rows = np.flatnonzero(~empty.all(axis=0) & ~repeat)
     if len(rows) > 1:
         kept = columns if len(rows) == len(repeat) else [column.take(rows) for column in columns]
@@ -50,7 +53,20 @@ def data_rows(
                 f'{place(int(rows[row]))}, column "{name}": "{kept[position][row]}" marks this as a totals '
                 "row, which would be counted as data. Delete the row."
             )
+        if last and (note := _note_row(kept, empty[:, rows])):
+            raise ScorecalError(
+                f'{place(int(rows[note]))}: "{kept[0][note].as_py()[:60]}" stands alone below the table, '
+                "and would be counted as data. Delete the row."
+            )
     return rows
+
+
+def _note_row(columns: Sequence[pa.Array], empty: NDArray[np.bool_]) -> int:
+    """Where the rows with only some words in their first cell begin, if they all come last; else 0."""
+    alone = np.asarray(empty[1:].all(axis=0))
+    first = int(alone.argmax())
+    words = matches(columns[0][first : first + 1], r"(?s).*\pL.*\s\S.*")[0]
+    return first if len(columns) > 2 and words and alone[first:].all() else 0
 
 
 def _totals_row(columns: Sequence[pa.Array], empty: NDArray[np.bool_], last: bool) -> tuple[int, int] | None:
@@ -66,7 +82,7 @@ def _totals_row(columns: Sequence[pa.Array], empty: NDArray[np.bool_], last: boo
         if gaps.sum() == marked.sum() or any(_adds_up(other, marked) for other in columns):
             return int(marked.argmax()), position
         ends = last and marked[-1] and marked.sum() == 1
-        if ends and matches(column[-1:], rf"\s*{TOTAL}:?\s*")[0] and empty[:position, -1].all():
+        if ends and matches(column[-1:], rf"\s*{_TOTAL}:?\s*")[0] and empty[:position, -1].all():
             return size - 1, position
     if last and (empty[:, -1] & ~empty[:, :-1].any(axis=1)).any():
         final = np.arange(size) == size - 1

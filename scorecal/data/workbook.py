@@ -1,17 +1,19 @@
 """A sheet of an Excel workbook."""
 
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 import pyarrow as pa
+from openpyxl.utils import range_boundaries
 from openpyxl.utils.exceptions import InvalidFileException
 
 from scorecal.data.columns import as_text, cell_text, mixed
@@ -39,7 +41,8 @@ class Sheet:
                 for sheet in book.worksheets
             }
         self.title = _choose(heads, options.sheet, names, path.name)
-        self.name = f'{path.name}, sheet "{self.title}"' if len(heads) > 1 else path.name
+        self.is_one_of_several = len(heads) > 1
+        self.name = f'{path.name}, sheet "{self.title}"' if self.is_one_of_several else path.name
         head = heads[self.title]
         if not any(map(filled, head)):
             raise ScorecalError(f"{self.name} is empty. Export it again, with a header row and data.")
@@ -73,7 +76,14 @@ class Sheet:
                     percent[position].append(cell.value is not None and _shows_percent(cell.number_format))
                     if cell.data_type == "f":
                         formulas.setdefault(row, []).append(position)
+            merged = _merged(book[self.title])
         stale = self._fill_in_formulas(values, formulas) if formulas else {}
+        # A cell merged downwards shows one value beside several rows, and stores it in the first.
+        for column, top, _, bottom in merged:
+            if column <= width and 0 <= (first := top - self.first_row) < len(values[0]):
+                for row in range(first + 1, min(bottom - self.first_row + 1, len(values[0]))):
+                    values[column - 1][row] = values[column - 1][first]
+                    percent[column - 1][row] = percent[column - 1][first]
         return [mixed(*pair) for pair in zip(values, percent, strict=True)], stale
 
     def _fill_in_formulas(self, values: list[list[Any]], formulas: dict[int, list[int]]) -> dict[int, int]:
@@ -102,21 +112,26 @@ class Sheet:
         for start in range(0, len(rows), BATCH_ROWS):
             part = rows[start : start + BATCH_ROWS]
             cells = {position: columns[position].take(part) for position in positions}
-            yield Batch(
-                len(part),
-                cells,
-                lambda row, part=part: self._place(part[row]),
-                (start + len(part)) / len(rows),
-            )  # type: ignore[misc]
+            yield Batch(len(part), cells, partial(self._place, rows=part), (start + len(part)) / len(rows))
 
-    def _place(self, row: int) -> str:
-        return f"{self.name}, row {self.first_row + row}"
+    def _place(self, row: int, rows: Any = None) -> str:
+        return f"{self.name}, row {self.first_row + (row if rows is None else rows[row])}"
 
 
 def _rows(sheet: Any, first: int = 1, width: int | None = None) -> Iterator[Any]:
     # The size that a sheet declares can be too small, and openpyxl would stop there.
     sheet.reset_dimensions()
     return sheet.iter_rows(min_row=first, max_col=width)
+
+
+def _merged(sheet: Any) -> list[Any]:
+    """The bounds of merged cells, which openpyxl does not offer for a sheet that it streams."""
+    found, tail = set(), b""
+    with sheet._get_source() as xml:
+        while piece := xml.read(1 << 20):
+            found.update(re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', tail + piece))
+            tail = piece[-64:]
+    return [range_boundaries(cells.decode()) for cells in found]
 
 
 def _shows_percent(number_format: str) -> bool:

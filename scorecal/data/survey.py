@@ -1,0 +1,151 @@
+"""A look at every column of the first rows of a source, when nothing is known about it yet."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scorecal.data.chunk import Field
+from scorecal.data.columns import as_text, distinct, read_labels
+from scorecal.data.dates import read_dates, shown_order
+from scorecal.data.numbers import NumberColumn, shown_mark
+from scorecal.data.reader import CellError, Reader, ReadOptions
+from scorecal.errors import ScorecalError
+from scorecal.labels import Labels, label_key
+
+MOST_ROWS = 500_000
+_MOST_CELLS = 10_000_000
+_MOST_LABELS = 400
+_MOST_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column as numbers, with the words in it as their `word_code`."""
+
+    values: NDArray[np.float64]
+    words: tuple[str, ...]
+    ambiguous: bool
+
+
+@dataclass(frozen=True)
+class Dates:
+    values: NDArray[np.datetime64]
+    ambiguous: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Each reading is None where the cells do not allow it."""
+
+    name: str
+    cells: pa.Array
+    options: ReadOptions
+    comma_separated: bool
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The name in lower-case words: RiskPerformance, risk_performance and risk.performance agree."""
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", self.name)
+        return re.findall(r"[^\W\d_]+|\d+", label_key(spaced))
+
+    def named(self, pattern: str) -> bool:
+        """Whether some of the name's words, one after another, match the pattern."""
+        return bool(re.search(rf"\b(?:{pattern})\b", " ".join(self.words)))
+
+    @cached_property
+    def labels(self) -> Labels | None:
+        """Labels that differ by `label_key`, each in its first spelling."""
+        if len(distinct(self.cells[:20_000])[1]) > _MOST_LABELS:
+            return None
+        found = read_labels(self.cells)
+        spellings: dict[str, str] = {}
+        for value in found.values:
+            spellings.setdefault(label_key(value), value)
+        position = {key: index for index, key in enumerate(spellings)}
+        codes = np.array([position[label_key(value)] for value in found.values])[found.codes]
+        return Labels(codes, list(spellings.values()))
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The rows of each label but the empty one, commonest first."""
+        if self.labels is None:
+            return {}
+        pairs = zip(self.labels.values, np.bincount(self.labels.codes).tolist(), strict=True)
+        return {label: rows for label, rows in sorted(pairs, key=lambda pair: -pair[1]) if label}
+
+    @cached_property
+    def numbers(self) -> Numbers | None:
+        mark = self.options.decimal or shown_mark([self.cells[:50_000]], self.comma_separated)
+        asked: list[bool] = []
+
+        def find_mark() -> str:
+            asked.append(True)
+            return mark or "."
+
+        words: tuple[str, ...] = ()
+        while len(words) <= _MOST_WORDS:
+            try:
+                values = NumberColumn(Field(self.name, "number", codes=words), find_mark)(self.cells)
+            except CellError as error:
+                word = as_text(self.cells[error.row : error.row + 1])[0].as_py().strip()
+                if word[0].isdigit() or word in words:
+                    return None
+                words += (word,)
+            else:
+                mostly_numbers = (values > -1e300).sum() > (values < -1e300).sum()
+                return Numbers(values, words, bool(asked) and not mark) if mostly_numbers else None
+        return None
+
+    @cached_property
+    def dates(self) -> Dates | None:
+        if not self._starts_with_dates():
+            return None
+        day_first = shown_order([self.cells]) if self.options.day_first is None else self.options.day_first
+        try:
+            values = read_dates(self.cells, lambda: day_first is not False)
+        except CellError:
+            return None
+        return None if np.isnat(values).all() else Dates(values, day_first is None)
+
+    def _starts_with_dates(self) -> bool:
+        """A few rows rule out most columns, at little cost."""
+        head = self.cells[:200]
+        try:
+            read_dates(head, cache(lambda: shown_order([head]) is not False))
+        except CellError:
+            return False
+        return True
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`partial` says that the file has more rows than were looked at."""
+
+    columns: list[Column]
+    rows: int
+    partial: bool
+
+
+def survey(reader: Reader, options: ReadOptions) -> Survey:
+    """The columns that have a name of their own, as far as a bounded number of cells."""
+    names = [name.strip() for name in reader.header]
+    positions = [at for at, name in enumerate(names) if name and names.count(name) == 1]
+    most = min(MOST_ROWS, _MOST_CELLS // max(len(positions), 1))
+    batches, rows = [], 0
+    for batch in reader.batches(positions) if positions else ():
+        batches.append(batch)
+        if (rows := rows + batch.size) > most:
+            break
+    if not rows:
+        raise ScorecalError(f"{reader.name} is empty: it has no rows below a header. Check the export.")
+    columns = []
+    for at in positions:
+        parts = [batch.columns[at] for batch in batches]
+        if len({part.type for part in parts}) > 1:
+            parts = [as_text(part) for part in parts]
+        columns.append(Column(names[at], pa.concat_arrays(parts)[:most], options, reader.separator == ","))
+    return Survey(columns, min(rows, most), rows > most)
