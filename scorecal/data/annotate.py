@@ -52,7 +52,7 @@ def annotate(
         for reader, cells, part, computed in chain([(first, batch, chunk, added)], later):
             rows += cells.size
             columns = cells.columns
-            if ending == ".xlsx" and reader.separator:
+            if ending == ".xlsx" and isinstance(reader, Delimited):
                 columns = columns | _as_sheet_numbers(reader, cells, part)
             yield [
                 *(columns[at] for at in _order(reader, first)),
@@ -118,12 +118,12 @@ def _style(
     if not isinstance(reader, Delimited):
         decimal = source.options.decimal or "."
         return writers.TextStyle("\t" if tabs else ";" if decimal == "," else ",", decimal)
-    separator = "\t" if tabs else "," if ".tsv" in reader.name.lower() else reader.delimiter
-    commas = reader.delimiter == ","
+    separator = "\t" if tabs else "," if ".tsv" in reader.name.lower() else reader.separator
+    commas = reader.separator == ","
     numbers = [locate(field.name, reader.header, reader.name) for field in fields if field.kind == "number"]
     # Whole points show no mark, but an amount beside them may.
     telling = (batch.columns[at][:8192] for at in [*numbers, *([] if commas else batch.columns)])
-    mark = source.options.decimal or shown_mark(telling, commas) or "."
+    mark = source.options.decimal or shown_mark(telling, reader.presumes_point) or "."
     return writers.TextStyle(separator, mark, "utf-8-sig" if reader.has_bom else reader.encoding)
 
 

@@ -82,18 +82,18 @@ def readings(value: str) -> Readings:
     return Readings(None, None)
 
 
-def _days(column: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
+def days(column: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
     """Codes and distinct texts, without the time of day."""
     codes, values = distinct(column)
-    merged, days = distinct(pc.replace_substring_regex(as_text(values).fill_null(""), _TIME, ""))
-    return codes if len(days) == len(values) else merged[codes], days.to_pylist()
+    merged, texts = distinct(pc.replace_substring_regex(as_text(values).fill_null(""), _TIME, ""))
+    return codes if len(texts) == len(values) else merged[codes], texts.to_pylist()
 
 
 def shown_order(columns: Iterable[pa.Array]) -> bool | None:
     """Whether the day is first, by the first date that proves it. No country writes month.day.year."""
     dotted = True
     for column in columns:
-        for found in map(readings, _days(column)[1]):
+        for found in map(readings, days(column)[1]):
             if found.proves is not None:
                 return found.proves
             dotted &= found.dotted or found.day_first == found.month_first
@@ -107,7 +107,7 @@ def read_dates(column: pa.Array, find_order: Callable[[], bool | None]) -> NDArr
     """
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return plain(column).to_numpy(zero_copy_only=False).astype("datetime64[D]")
-    codes, texts = _days(column)
+    codes, texts = days(column)
     dates: list[dt.date | None] = []
     for index, text in enumerate(texts):
         found = readings(text)

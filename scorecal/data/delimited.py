@@ -24,6 +24,7 @@ from scorecal.errors import ScorecalError
 _SEPARATORS = ("\t", ";", "|", ",")
 _HEAD_BYTES = 1 << 20
 _EDGE_BYTES = 1 << 16
+_DECIMAL_COMMA = re.compile(rb'" *-?(?:\d+,(?:\d\d?|\d{4,})|(?:0|[\d.]{4,}),\d+) ?%? *"')
 
 
 class Delimited:
@@ -42,9 +43,9 @@ class Delimited:
         stated = re.match(r'(?i)"?sep=(.)', lines[0])
         if stated:
             lines[0] = "\n"
-        self.delimiter = _separator(options.separator or (stated[1] if stated else None), lines, names)
-        self.separator: str | None = self.delimiter
-        records = _from_each_line(lines, self.delimiter)
+        self.separator = _separator(options.separator or (stated[1] if stated else None), lines, names)
+        self.presumes_point = self.separator == "," and not _DECIMAL_COMMA.search(head)
+        records = _from_each_line(lines, self.separator)
         index = find_header([row for row, _ in records], names)
         self.header, self.lines_above = records[index][0], index + records[index][1]
         self.start = sum(map(len, raw_lines[: self.lines_above]))
@@ -71,7 +72,7 @@ class Delimited:
         pieces = blocks.pieces(self.path, self.encoding, blocks.PIECE_BYTES)
         number = 0
         try:
-            for block in blocks.Quoting(self.delimiter, len(self.header)).blocks(pieces, self.start):
+            for block in blocks.Quoting(self.separator, len(self.header)).blocks(pieces, self.start):
                 yield block
                 number += 1
         except blocks.OpenQuoteError as error:
@@ -90,7 +91,7 @@ class Delimited:
             table = arrow_csv.read_csv(
                 pa.BufferReader(block),
                 arrow_csv.ReadOptions(column_names=names, block_size=3 << 20),
-                arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in block),
+                arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in block),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, pa.string()),
                     include_columns=wanted,
@@ -115,7 +116,10 @@ class Delimited:
         for column in columns.values():
             if empty.any():
                 empty &= blank(column)
-        if empty.any() or (last and any(blank(column[-1:])[0] for column in columns.values())):
+        final = b"".join(block[-_EDGE_BYTES:].rstrip(b"\r\n").splitlines()[-1:]).split(
+            self.separator.encode()
+        )
+        if empty.any() or (last and not all(cell.strip(b' "') for cell in final[: len(self.header)])):
             return True
         edges = block if len(block) < 2 * _EDGE_BYTES else block[:_EDGE_BYTES] + block[-_EDGE_BYTES:]
         return mentions_total(edges.decode(errors="ignore"))
@@ -135,19 +139,19 @@ class Delimited:
             elif len(row) < width:
                 raise ScorecalError(
                     f"{place(index)}: the row has {len(row)} of the header's {width} fields "
-                    f'("{self.delimiter.join(row)[:60]}"). Delete it if it is a note or a totals row; '
+                    f'("{self.separator.join(row)[:60]}"). Delete it if it is a note or a totals row; '
                     "otherwise complete it, and check that the file was not cut short."
                 )
             elif filled(row[width:]) or (may_be_pushed and len(row) > usual):
                 raise ScorecalError(
                     f"{place(index)}: the row has too many fields, {len(row)} where the header has {width}. "
-                    f"Put quotes around a value that holds {self.delimiter!r}, or name every column."
+                    f"Put quotes around a value that holds {self.separator!r}, or name every column."
                 )
         return {at: pa.array([row[at] or None for row in rows], pa.string()) for at in range(width)}
 
     def _records(self, block: bytes) -> Iterator[tuple[list[str], int]]:
         """The rows that Arrow would give, each with the number of lines before it."""
-        reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=self.delimiter)
+        reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=self.separator)
         before = 0
         try:
             for row in reader:

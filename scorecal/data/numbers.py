@@ -47,17 +47,17 @@ def _typed_text(column: pa.Array) -> pa.Array:
     return as_text(column)
 
 
-def shown_mark(columns: Iterable[pa.Array], comma_separated: bool) -> str | None:
+def shown_mark(columns: Iterable[pa.Array], presumes_point: bool) -> str | None:
     """The decimal mark of the first value that can be read in only one way.
 
-    Where commas separate the fields, 1.234 is such a value.
+    With `presumes_point`, 1.234 is such a value.
     """
     for column in columns:
         text = _typed_text(plain(column))
         for start in range(0, len(text), 8192):
             values = pc.utf8_trim_whitespace(text.slice(start, 8192).unique())
             point, comma = matches(values, _NUMBER["."]), matches(values, _NUMBER[","])
-            if comma_separated:
+            if presumes_point:
                 comma = comma & ~(point & matches(values, r"[^,]*\.[^,]*"))
             if (point != comma).any():
                 return "." if point[(point != comma).argmax()] else ","

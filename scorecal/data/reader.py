@@ -33,11 +33,14 @@ class Batch:
 
 
 class Reader(Protocol):
-    """One file or frame whose header has been found. `separator` is None unless it is delimited text."""
+    """One file or frame whose header has been found.
+
+    `presumes_point` says that 1.234 can only be a decimal, as where commas separate the fields.
+    """
 
     name: str
     header: list[str]
-    separator: str | None
+    presumes_point: bool
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]: ...
 

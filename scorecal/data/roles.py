@@ -14,8 +14,8 @@ from scorecal.data.survey import Column
 from scorecal.labels import label_key
 
 _BAD_NAME = (
-    r"(?:is|ever)?default\w*|(?:is|ever)?bads?|dflt|def|npl|charged? ?off|writ\w+ ?off|bankrupt\w*|insolven\w*|"
-    r"not (?:fully )?(?:re)?paid|unpaid|dlq\w*|delinquent|ausfall\w*|d[eé]faut"
+    r"(?:is|ever)?default\w*|(?:is|ever)?bads?|dflt|def|npl|charged? ?off|writ\w+ ?off|bankrupt\w*|"
+    r"insolven\w*|not (?:fully )?(?:re)?paid|unpaid|dlq\w*|delinquent|ausfall\w*|d[eé]faut"
 )
 _GOOD_NAME = (
     r"(?:is)?goods?|(?:re)?paid|performing|creditab\w*|creditworthy|surviv\w*|(?:non|not|no) ?default\w*"
@@ -155,7 +155,11 @@ def is_date(column: Column) -> bool:
 def find_date(columns: Sequence[Column]) -> Column | None:
     """When the score was given, rather than when the loan ended or the borrower was born."""
     dated = [column for column in columns if (column.named("month end") or not column.named(_NOT_START))]
-    dated = [column for column in dated if is_date(column)]
+    # A date column that cannot be read is still the date. Without it, a run would take every row as mature.
+    faulty = [
+        c for c in dated if c.named(r"(?<!to )date|datum") or (c.numbers is None and c.starts_with_dates)
+    ]
+    dated = [column for column in dated if is_date(column)] or faulty
     return max(dated, key=lambda c: (c.named(_START), c.words == ["date"], c.named(_WHEN)), default=None)
 
 

@@ -124,15 +124,9 @@ class Parser:
         self.first: Batch | None = None
 
     def _parser(self, field: Field) -> Callable[[pa.Array], Any]:
-        decimal, day_first, commas = (
-            self.options.decimal,
-            self.options.day_first,
-            self.reader.separator == ",",
-        )
+        decimal, day_first, point = self.options.decimal, self.options.day_first, self.reader.presumes_point
         if field.kind == "number":
-            return NumberColumn(
-                field, cache(lambda: decimal or shown_mark(self._whole_column(field), commas))
-            )
+            return NumberColumn(field, cache(lambda: decimal or shown_mark(self._whole_column(field), point)))
         if field.kind == "date":
             order = cache(lambda: shown_order(self._whole_column(field)) if day_first is None else day_first)
             return partial(read_dates, find_order=order)

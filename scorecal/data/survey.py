@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from scorecal.data.chunk import Field
-from scorecal.data.columns import as_text, distinct, read_labels
-from scorecal.data.dates import read_dates, shown_order
+from scorecal.data.columns import MISSING, as_text, distinct, read_labels
+from scorecal.data.dates import days, read_dates, readings, shown_order
 from scorecal.data.numbers import NumberColumn, shown_mark
 from scorecal.data.reader import CellError, Reader, ReadOptions
 from scorecal.errors import ScorecalError
@@ -44,7 +44,7 @@ class Column:
     name: str
     cells: pa.Array
     options: ReadOptions
-    comma_separated: bool
+    presumes_point: bool
 
     @cached_property
     def words(self) -> list[str]:
@@ -79,7 +79,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> Numbers | None:
-        mark = self.options.decimal or shown_mark([self.cells[:50_000]], self.comma_separated)
+        mark = self.options.decimal or shown_mark([self.cells[:50_000]], self.presumes_point)
         asked: list[bool] = []
 
         def find_mark() -> str:
@@ -102,7 +102,7 @@ class Column:
 
     @cached_property
     def dates(self) -> Dates | None:
-        if not self._starts_with_dates():
+        if not self.starts_with_dates:
             return None
         day_first = shown_order([self.cells]) if self.options.day_first is None else self.options.day_first
         try:
@@ -111,14 +111,16 @@ class Column:
             return None
         return None if np.isnat(values).all() else Dates(values, day_first is None)
 
-    def _starts_with_dates(self) -> bool:
-        """A few rows rule out most columns, at little cost."""
-        head = self.cells[:200]
-        try:
-            read_dates(head, cache(lambda: shown_order([head]) is not False))
-        except CellError:
-            return False
-        return True
+    @cached_property
+    def starts_with_dates(self) -> bool:
+        """Whether most of the first filled cells are dates. It rules out most columns at little cost."""
+        head = [
+            text
+            for text in as_text(self.cells.drop_null()[:50]).to_pylist()
+            if label_key(text) not in MISSING
+        ]
+        found = [readings(text) for text in days(pa.array(head, pa.string()))[1]]
+        return 2 * sum(bool(each.day_first or each.month_first) for each in found) > len(found)
 
 
 @dataclass(frozen=True)
@@ -147,5 +149,5 @@ def survey(reader: Reader, options: ReadOptions) -> Survey:
         parts = [batch.columns[at] for batch in batches]
         if len({part.type for part in parts}) > 1:
             parts = [as_text(part) for part in parts]
-        columns.append(Column(names[at], pa.concat_arrays(parts)[:most], options, reader.separator == ","))
+        columns.append(Column(names[at], pa.concat_arrays(parts)[:most], options, reader.presumes_point))
     return Survey(columns, min(rows, most), rows > most)

@@ -7,19 +7,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scorecal.data.columns import flags, matches
+from scorecal.data.columns import flags, matches, text_bytes
 from scorecal.errors import ScorecalError
 
 _WORDS = (
     "totals?|totale?s?|totaal|totalt|sum|summe|summa|suma|somme|gesamt|gesamtsumme|gesamtergebnis|"
-    "insgesamt|razem|toplam|итого|всего|合计|合計|总计|總計|総計|합계|average|mean"
+    "insgesamt|razem|toplam|итого|всего|合计|合計|总计|總計|総計|합계"
 )
 _TOTAL = rf"(?i:(?:grand |sub[- ]?)?(?:{_WORDS}))"
-_TOTAL_CELL = rf"\s*(?:{_TOTAL}(?:[ :(].{{0,40}})?|.{{0,40}} (?i:total)|All)\s*"
+_SUMMARY = rf"(?:{_TOTAL}|All|Average|Mean)"
+_SUMMARY_CELL = rf"\s*(?:{_SUMMARY}(?:[ :(].{{0,40}})?|.{{0,40}} (?i:total))\s*"
 
 
 def mentions_total(text: str) -> bool:
-    return bool(pc.match_substring_regex(text, rf"(?:^|[^\w])(?:{_TOTAL}|All)(?:[^\w]|$)").as_py())
+    return bool(pc.match_substring_regex(text, rf"(?:^|\W){_SUMMARY}(?:\W|$)").as_py())
 
 
 def blank(text: pa.Array) -> NDArray[np.bool_]:
@@ -73,22 +74,27 @@ def _totals_row(columns: Sequence[pa.Array], empty: NDArray[np.bool_], last: boo
     """The row and column of a total. The word alone is not enough: a borrower may be called Total."""
     size = empty.shape[1]
     for position, column in enumerate(columns):
-        marked = matches(column, _TOTAL_CELL)
+        if text_bytes(column)[1].max(initial=0) < ord("A"):
+            continue
+        marked = matches(column, _SUMMARY_CELL)
         if not marked.any() or marked.all():
             continue
-        always_filled = ~empty[:, ~marked].any(axis=1)
-        gaps = marked & empty[always_filled].any(axis=0)
-        # A lone gap beside one of many such names is chance.
-        if gaps.sum() == marked.sum() or any(_adds_up(other, marked) for other in columns):
+        exact = matches(column.filter(marked), rf"\s*{_TOTAL}:?\s*").all()
+        gaps = empty[~empty[:, ~marked].any(axis=1)][:, marked].sum(axis=0).min()
+        leads = empty[:position, marked].all()
+        sums = sum(_adds_up(other, marked) for other in columns)
+        if exact:
+            evident = sums or gaps or (leads and last and marked[-1] and marked.sum() == 1)
+        else:
+            # "Total loss" or "Average" is often a plain label, so it takes two signs.
+            evident = sums + (gaps if leads and marked.sum() <= 2 else 0) > 1
+        if evident:
             return int(marked.argmax()), position
-        ends = last and marked[-1] and marked.sum() == 1
-        if ends and matches(column[-1:], rf"\s*{_TOTAL}:?\s*")[0] and empty[:position, -1].all():
-            return size - 1, position
     if last and (empty[:, -1] & ~empty[:, :-1].any(axis=1)).any():
-        final = np.arange(size) == size - 1
-        for position, column in enumerate(columns):
-            if _adds_up(column, final):
-                return size - 1, position
+        # With no word, one sum among other numbers could be chance.
+        found = [at for at, column in enumerate(columns) if _adds_up(column, np.arange(size) == size - 1)]
+        if len(found) >= min(2, (~empty[:, -1]).sum()):
+            return size - 1, found[0]
     return None
 
 

@@ -6,9 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from scorecal.data.columns import cell_text, mixed, whole
+from scorecal.data.columns import as_text, cell_text, mixed, whole
 from scorecal.data.reader import BATCH_ROWS, Batch, ReadOptions, unreadable
+from scorecal.data.tidy import data_rows
 from scorecal.errors import require
+
+_SUMMARY_ROWS = 2_000
 
 
 def _numbered(name: str, start: int) -> Callable[[int], str]:
@@ -25,7 +28,7 @@ def _from_series(series: Any) -> pa.Array:
 class Frame:
     """A pandas DataFrame or an Arrow table. The named levels of an index count as columns."""
 
-    separator: str | None = None
+    presumes_point = False
 
     def __init__(self, frame: Any, name: str) -> None:
         self.name, self.frame = name, frame
@@ -37,6 +40,10 @@ class Frame:
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
         total = len(self.frame)
+        if 1 < total <= _SUMMARY_ROWS and not isinstance(self.frame, pa.Table):
+            # A pivot table's margins. A frame keeps its empty rows, so only the check is wanted.
+            every = [as_text(self._column(at, slice(None))) for at in range(len(self.header))]
+            data_rows(every, self.header, self._place(0), last=False)
         for start in range(0, total, BATCH_ROWS):
             stop = min(start + BATCH_ROWS, total)
             columns = {position: self._column(position, slice(start, stop)) for position in positions}
@@ -57,7 +64,7 @@ class Frame:
 
 
 class Parquet:
-    separator: str | None = None
+    presumes_point = False
 
     def __init__(self, path: Path) -> None:
         import pyarrow.parquet as pq
@@ -87,7 +94,7 @@ class Parquet:
 class Sas:
     """A .sas7bdat or .xpt file. pandas' own reader turns the zeros of the latter into 5.4e-79."""
 
-    separator: str | None = None
+    presumes_point = False
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.name = path, path.name
@@ -100,12 +107,7 @@ class Sas:
         read = self.library.read_xport if self.path.suffix.lower() == ".xpt" else self.library.read_sas7bdat
         try:
             return read(str(self.path), encoding=self.encoding, **options)
-        except (
-            self.library.ReadstatError,
-            self.library.PyreadstatError,
-            UnicodeError,
-            OverflowError,
-        ) as error:
+        except Exception as error:  # Not every release of pyreadstat exports the errors that it raises.
             raise unreadable(
                 self.name, "a SAS file in its own encoding, or in  encoding  under [data]", error
             ) from error

@@ -29,7 +29,7 @@ _DAMAGE = (OSError, KeyError, ValueError, TypeError, SyntaxError, EOFError)
 class Sheet:
     """The sheet that `options` names, or the only one whose header holds the given names."""
 
-    separator: str | None = None
+    presumes_point = False
 
     def __init__(self, path: Path, options: ReadOptions, names: Sequence[str]) -> None:
         self.path = path

@@ -151,9 +151,9 @@ def _outcome(draft: _Draft, outcome: roles.Outcome | None) -> None:
         draft.guess("no_outcome")
         return
     name, meanings = _toml(outcome.column.name), outcome.meanings
-    counts = ", ".join(f"{_toml(label)} {rows:,}" for label, rows in outcome.column.counts.items())
+    pairs = [f"{_toml(label)} ({rows:,})" for label, rows in outcome.column.counts.items()]
     if not outcome.count:
-        draft.comment("counts", counts=counts)
+        draft.comment("counts", counts="\n".join(f"  {pair}" for pair in pairs))
     if not outcome.sure:
         draft.comment("unsure")
     draft.set("default", outcome.column.name, active=outcome.sure)
@@ -161,7 +161,7 @@ def _outcome(draft: _Draft, outcome: roles.Outcome | None) -> None:
     draft.column("count", outcome.count)
     if outcome.sure and not outcome.settled:
         draft.comment("meanings" if len(meanings) > 1 else "meaning")
-        draft.guess("meanings", counts=counts)
+        draft.guess("meanings", counts=", ".join(pairs))
     elif outcome.sure and meanings:
         draft.guess("meaning", values=", ".join(map(_toml, meanings["default_value"])))
     for key, labels in meanings.items():
@@ -174,16 +174,19 @@ def _outcome(draft: _Draft, outcome: roles.Outcome | None) -> None:
 
 def _date(draft: _Draft, column: Column | None) -> None:
     draft.lines.append("")
-    if column is None or column.dates is None:
+    if column is None:
         draft.comment("no_date")
         draft.lines += ['# date = ""', "# horizon_months = 12", "# as_of = YYYY-MM-DD"]
         draft.guess("no_date")
         return
-    first, last = np.nanmin(column.dates.values), np.nanmax(column.dates.values)
-    draft.comment("date", first=first, last=last)
+    span, last = draft.say("span.unread"), "YYYY-MM-DD"
+    if column.dates:
+        last = str(np.nanmax(column.dates.values))
+        span = draft.say("span.read", first=np.nanmin(column.dates.values), last=last)
+    draft.comment("date", span=span)
     draft.set("date", column.name)
-    draft.guess("date", column=_toml(column.name), first=first, last=last)
-    if column.dates.ambiguous:
+    draft.guess("date", column=_toml(column.name), span=span)
+    if column.dates and column.dates.ambiguous:
         draft.comment("day_first")
         draft.set("day_first", True, active=False)
         draft.guess("day_first")
