@@ -1,12 +1,31 @@
-"""Files that appear whole or not at all."""
+"""Stored files: written whole or not at all, safely named, and with a format number."""
 
 import json
 import os
+import re
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from scorecal.errors import ScorecalError
+
+FORMAT = 1
+
+_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+def file_stems(names: Iterable[str]) -> list[str]:
+    """Users' names as file names that are valid, and distinct, on every file system."""
+    stems: dict[str, str] = {}
+    for name in names:
+        safe = re.sub(r"[^\w. -]+|^[. ]|[. ]$", "_", name[:50])
+        stem = safe = f"_{safe}" if _DEVICES.fullmatch(safe.partition(".")[0]) else safe
+        copy = 1
+        while stem.casefold() in stems:
+            stem = f"{safe}-{(copy := copy + 1)}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
 
 
 def scratch_beside(path: Path) -> Path:
@@ -40,10 +59,22 @@ def json_bytes(content: Any) -> bytes:
     )
 
 
-def read_json(path: Path, what: str) -> Any:
+def check_format(stored: Any, path: Path, what: str) -> None:
+    version = stored.get("format") if isinstance(stored, dict) else None
+    if not isinstance(version, int):
+        raise ScorecalError(f"{path} is not {what}: it has no format number.")
+    if version != FORMAT:
+        raise ScorecalError(
+            f"{path} has format {version}, but this scorecal reads format {FORMAT}. Upgrade it."
+        )
+
+
+def read_record(path: Path, what: str) -> dict[str, Any]:
     try:
-        return json.loads(path.read_bytes())
+        stored = json.loads(path.read_bytes())
     except OSError as error:
         raise ScorecalError(f"{path} cannot be read: {error.strerror}. It should be {what}.") from error
     except ValueError as error:
         raise ScorecalError(f"{path} is not {what}: it is not valid JSON ({error}).") from error
+    check_format(stored, path, what)
+    return stored

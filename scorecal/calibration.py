@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from scorecal.curve import LOG_ODDS_LIMIT, Band, Curve, bounded
 from scorecal.errors import ScorecalError, ScorecalWarning, listing
@@ -122,7 +122,9 @@ class Calibration:
         encoded = self.score.encode(score).astype(float, copy=False)
         log_odds = replace(self, floor=None).rule().log_odds_at(encoded)
         self._check_reach(encoded, log_odds)
-        margin = self.band.critical(level) * self.errors(encoded)
+        on_curve = self.score.is_ordinary(encoded)
+        critical = np.where(on_curve, self.band.critical(level), ndtri(0.5 + level / 2))
+        margin = critical * self.errors(encoded)
         lower, upper = (expit(np.clip(log_odds + side * margin, *self._limits)) for side in (-1, 1))
         return shaped_like(lower, score, "lower"), shaped_like(upper, score, "upper")
 
@@ -131,8 +133,9 @@ class Calibration:
         if self.band is None or self.sample is None:
             return np.zeros(len(encoded))
         position = self.score.to_axis(encoded)
-        ends = self.curve.knots[[0, -1]]
-        position = np.clip(np.nan_to_num(position, neginf=ends[0], posinf=ends[1]), *self.curve.reach)
+        ends = self.band.knots[[0, -1]]
+        position = np.where(np.isinf(position), position, np.clip(position, *self.curve.reach))
+        position = np.nan_to_num(position, neginf=ends[0], posinf=ends[1])
         errors = self.band.error(position, self.curve.extends)
         # A value that the fit never saw is known no better than a group without rows.
         unseen = math.sqrt(2)
@@ -218,7 +221,7 @@ class Calibration:
 
     def to_sql(self, column: str, dialect: str = "ansi") -> str:
         """One SQL expression for the PD of `column`."""
-        from scorecal.export.sql import pd_sql
+        from scorecal.exporting.sql import pd_sql
 
         return pd_sql(self._rule, column, dialect)
 

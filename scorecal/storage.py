@@ -6,24 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from scorecal.atomic import json_bytes, read_json, write_whole
+from scorecal.atomic import FORMAT, json_bytes, read_record, write_whole
 from scorecal.calibration import Calibration, Coefficients, Group, Step
 from scorecal.curve import Band, Curve
 from scorecal.errors import ScorecalError
 from scorecal.inputs import share
 from scorecal.score import ScoreType
-
-FORMAT = 1
-
-
-def check_format(stored: Any, path: Path, what: str) -> None:
-    version = stored.get("format") if isinstance(stored, dict) else None
-    if not isinstance(version, int):
-        raise ScorecalError(f"{path} is not {what}: it has no format number.")
-    if version != FORMAT:
-        raise ScorecalError(
-            f"{path} has format {version}, but this scorecal reads format {FORMAT}. Upgrade it."
-        )
 
 
 def to_record(calibration: Calibration) -> dict[str, Any]:
@@ -93,8 +81,7 @@ def save(calibration: Calibration, path: str | Path) -> None:
 
 def load(path: str | Path) -> Calibration:
     """Read a calibration written by `Calibration.save` or by a run."""
-    stored = read_json(Path(path), "a saved calibration")
-    check_format(stored, Path(path), "a saved calibration")
+    stored = read_record(Path(path), "a saved calibration")
     try:
         return _from_record(stored)
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from scorecal.curve import LOG_ODDS_LIMIT
-from scorecal.export.card import Cell, Deployed, Figures, listed_scores, written
-from scorecal.export.stretches import after, before, crossing_cuts
+from scorecal.exporting.card import Cell, Deployed, Figures, listed_scores, written
+from scorecal.exporting.stretches import after, before, crossing_cuts
 from scorecal.rule import Rule
 from scorecal.table import Floats
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from scorecal import __version__
-from scorecal.export.branches import Branches, Writer, applies, pd_of, points_of
-from scorecal.export.card import Deployed
-from scorecal.export.dialects import Dialect, comment_text
+from scorecal.exporting.branches import Branches, Writer, applies, pd_of, points_of
+from scorecal.exporting.card import Deployed
+from scorecal.exporting.dialects import Dialect, comment_text
 
 _LOG_ODDS = "_scorecal_log_odds"
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from scorecal import __version__
-from scorecal.export.branches import Branch, Branches, Writer, applies, pd_of, points_of
-from scorecal.export.card import Deployed
-from scorecal.export.dialects import Dialect, comment_text, dialect_of
+from scorecal.exporting.branches import Branch, Branches, Writer, applies, pd_of, points_of
+from scorecal.exporting.card import Deployed
+from scorecal.exporting.dialects import Dialect, comment_text, dialect_of
 from scorecal.rule import Rule
 
 # Ranges are searched as a tree this wide. It is quick, and even a million knots stay within the ten

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from scorecal.export.stretches import Stretch, crossing_cuts, rule_cuts, stretches, without_codes
+from scorecal.exporting.stretches import Stretch, crossing_cuts, rule_cuts, stretches, without_codes
 from scorecal.rule import Rule
 from scorecal.table import Floats
 

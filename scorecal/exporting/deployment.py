@@ -2,15 +2,15 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 
+from scorecal.atomic import file_stems
 from scorecal.errors import ScorecalError, suggestion
-from scorecal.export import cases, lookup
-from scorecal.export.card import Cell, Deployed
-from scorecal.export.dialects import DIALECTS, dialect_name
-from scorecal.export.sas import data_step
-from scorecal.export.sql import select_sql
+from scorecal.exporting import cases, lookup
+from scorecal.exporting.card import Cell, Deployed
+from scorecal.exporting.dialects import DIALECTS, dialect_name
+from scorecal.exporting.sas import data_step
+from scorecal.exporting.sql import select_sql
 
 __all__ = ["FORMATS", "Deployed", "export_files"]
 
@@ -34,7 +34,7 @@ def export_files(cards: Sequence[Deployed], format: str, *, dialect: str = "ansi
 
     if format == "lookup":
         tables = (_csv(lookup.HEADER, lookup.lookup_rows(card)) for card in cards)
-        files = dict(zip(_lookup_names(cards), tables, strict=True))
+        files = dict(zip([f"lookup-{stem}.csv" for stem in file_stems(card.card for card in cards)], tables, strict=True))
     else:
         _check_names(cards)
         code = data_step(cards) if format == "sas" else select_sql(cards, dialect)
@@ -55,19 +55,6 @@ def _check_names(cards: Sequence[Deployed]) -> None:
                     f'"{taken[name.casefold()]}". Rename the card or that column.'
                 )
             taken[name.casefold()] = name
-
-
-def _lookup_names(cards: Sequence[Deployed]) -> list[str]:
-    """Names that are valid, and distinct, on every file system."""
-    names: dict[str, str] = {}
-    for card in cards:
-        stem = "lookup-" + re.sub(r"[^\w-]+", "_", card.card)[:50]
-        name, copy = f"{stem}.csv", 1
-        while name.casefold() in names:
-            copy += 1
-            name = f"{stem}-{copy}.csv"
-        names[name.casefold()] = name
-    return list(names.values())
 
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:

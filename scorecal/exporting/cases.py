@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from scorecal.export.card import Cell, Deployed, Figures, listed_scores, written
-from scorecal.export.stretches import after
+from scorecal.exporting.card import Cell, Deployed, Figures, listed_scores, written
+from scorecal.exporting.stretches import after
 
 HEADER = ("card", "column", "where", "case", "score", *Figures._fields)
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from scorecal.export.card import Deployed, listed_scores
-from scorecal.export.dialects import Dialect
-from scorecal.export.stretches import Line, Stretch, lines
+from scorecal.exporting.card import Deployed, listed_scores
+from scorecal.exporting.dialects import Dialect
+from scorecal.exporting.stretches import Line, Stretch, lines
 from scorecal.labels import label_key, label_text
 from scorecal.rule import Rule
 

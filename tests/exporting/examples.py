@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import scorecal as sc
 from scorecal.curve import Curve
-from scorecal.export.deployment import Deployed
+from scorecal.exporting.deployment import Deployed
 from scorecal.fitting.fit import METHODS
 
 POINTS = sc.PointsScale(anchor=500, good_bad_odds=20, pdo=40)

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import scorecal as sc
-from scorecal.export.deployment import FORMATS, export_files
+from scorecal.exporting.deployment import FORMATS, export_files
 from scorecal.labels import label_key
-from tests.export.examples import (
+from tests.exporting.examples import (
     FIGURES,
     NAMES,
     assert_figures,
