@@ -121,9 +121,16 @@ class ScoreTable:
         if (score[1:] >= score[:-1]).all():
             starts = run_starts(score)
             return self.pooled(starts, score[starts])
+        if (score[1:] <= score[:-1]).all():
+            return self.reversed().rekeyed(np.ascontiguousarray(score[::-1]))
         values, positions = distinct(score)
-        sums = np.array([np.bincount(positions, row, len(values)) for row in self.sums])
+        sums = np.array([np.bincount(positions, row, len(values)) for row in self.sums], dtype=float)
         return ScoreTable(values, sums, self.obligors.moved(positions) if self.obligors else None)
+
+    def reversed(self) -> "ScoreTable":
+        """The same rows with every score negated."""
+        obligors = self.obligors and self.obligors.moved(np.arange(len(self))[::-1])
+        return ScoreTable(-self.score[::-1], np.ascontiguousarray(self.sums[:, ::-1]), obligors)
 
     def band_starts(self, most: int) -> Integers:
         """Where at most `most` bands of about equal weight begin. Ties are never split."""

@@ -25,7 +25,9 @@ class Wording:
     texts: Mapping[str, str]
 
     def __call__(self, key: str, /, **values: Any) -> str:
-        filled = {name: self.say(value) if isinstance(value, dict) else value for name, value in values.items()}
+        filled = {
+            name: self.say(value) if isinstance(value, dict) else value for name, value in values.items()
+        }
         text = self.texts[key]
         try:
             return text.format(**filled)
@@ -52,7 +54,9 @@ def shipped_wording(language: str = "en") -> Wording:
     """Every text in `templates/wording/<language>/`."""
     languages = sorted(folder.name for folder in (TEMPLATES / "wording").iterdir())
     if language not in languages:
-        raise ScorecalError(f'There is no wording for language "{language}".{suggestion(language, languages)}')
+        raise ScorecalError(
+            f'There is no wording for language "{language}".{suggestion(language, languages)}'
+        )
     texts: dict[str, str] = {}
     for path in sorted((TEMPLATES / "wording" / language).glob("*.toml")):
         texts |= flatten(tomllib.loads(path.read_text(encoding="utf-8")))

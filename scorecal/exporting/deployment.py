@@ -34,7 +34,13 @@ def export_files(cards: Sequence[Deployed], format: str, *, dialect: str = "ansi
 
     if format == "lookup":
         tables = (_csv(lookup.HEADER, lookup.lookup_rows(card)) for card in cards)
-        files = dict(zip([f"lookup-{stem}.csv" for stem in file_stems(card.card for card in cards)], tables, strict=True))
+        files = dict(
+            zip(
+                [f"lookup-{stem}.csv" for stem in file_stems(card.card for card in cards)],
+                tables,
+                strict=True,
+            )
+        )
     else:
         _check_names(cards)
         code = data_step(cards) if format == "sas" else select_sql(cards, dialect)

@@ -121,10 +121,10 @@ def resolve(declared: ScoreType, table: ScoreTable) -> tuple[ScoreType, tuple[Ph
     higher_is = declared.higher_is
     if higher_is and abs(z) >= _CLEAR_Z and seen != higher_is:
         if declared.grades:
-            raise ScorecalError(
+            raise UnsuitableError(
                 f"The first grades default most (rank test z = {z:.1f}). List grades best first."
             )
-        raise ScorecalError(
+        raise UnsuitableError(
             f'higher_is is "{higher_is}", but in the data a higher score is {seen} (rank test z = {abs(z):.1f}). '
             "Check higher_is, and that the outcome marks defaults rather than good accounts."
         )
@@ -132,7 +132,7 @@ def resolve(declared: ScoreType, table: ScoreTable) -> tuple[ScoreType, tuple[Ph
         higher_is = seen
         findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
     if not higher_is and informative and not declared.unit:
-        raise ScorecalError(
+        raise UnsuitableError(
             f"The data do not show which way the score runs (rank test z = {abs(z):.1f}).\n"
             'Say which:  higher_is = "safer"  or  higher_is = "riskier".'
         )
@@ -209,6 +209,10 @@ def _observed(table: ScoreTable) -> dict[str, list[float]]:
     starts = table.band_starts(min(_OBSERVED_BANDS, max(4, table.defaults // 10)))
     sums = np.add.reduceat(table.sums, starts, axis=1)
     middle = (starts + np.append(starts[1:], len(table)) - 1) // 2
+    if table.rows > 1.1 * len(table) or table.weighted:  # The middle score is then not the middle row's.
+        weight = sums[0] + sums[1]
+        middle = np.searchsorted(np.cumsum(table.weight), np.cumsum(weight) - weight * (0.5 + 1e-9))
+        middle = np.minimum(middle, len(table) - 1)
     rate = sums[0] / (sums[0] + sums[1])
     return {
         "score": table.score[middle].tolist(),

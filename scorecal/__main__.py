@@ -1,0 +1,3 @@
+from scorecal.cli import main
+
+main()

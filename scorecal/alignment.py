@@ -1,0 +1,133 @@
+"""Several cards on one PD scale, one points scale and one master scale."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scorecal.calibration import Calibration
+from scorecal.data.master_scale import master_scale
+from scorecal.errors import ScorecalError, suggestion
+from scorecal.inputs import check_paired, table_of
+from scorecal.scale import MasterScale, PointsScale
+from scorecal.score import log_odds_of
+from scorecal.table import Floats
+from scorecal.validation.agreement import agreement, overlap
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alignment:
+    """Alignment equates the risk of groups. Two aligned cards still disagree about individuals."""
+
+    cards: Mapping[str, Calibration]
+    points: PointsScale
+    grades: MasterScale
+
+    def apply(self, card: str, score: Any) -> pd.DataFrame:
+        """The PD, grade and aligned points of one card's scores."""
+        pds = np.atleast_1d(np.asarray(self._card(card).predict(score)))
+        columns = {"pd": pds, "grade": self.grades.grade(pds), "points": self.points.points(pds)}
+        return pd.DataFrame(columns, index=score.index if isinstance(score, pd.Series) else None)
+
+    def equivalent(self, score: Any, *, card: str, on: str) -> Any:
+        """The score on the card `on` that has the same PD as `score` has on `card`."""
+        return self._card(on).score_at(self._card(card).predict(score))
+
+    @property
+    def crosswalk(self) -> pd.DataFrame:
+        """For each grade, the riskiest score on each card that still earns it or a better one.
+
+        A cell is empty where the boundary lies beyond every PD that the card gives.
+        """
+        upper = np.array(self.grades.upper)
+        points = np.where(upper < 1, self.points.points(upper), np.nan)
+        frame = pd.DataFrame({"grade": self.grades.names, "upper_pd": upper, "points": points})
+        scores = pd.DataFrame({name: boundary_scores(card, self.grades) for name, card in self.cards.items()})
+        return pd.concat([frame, scores], axis=1)
+
+    @property
+    def pdo(self) -> dict[str, float]:
+        """Each card's realised points to double the odds."""
+        return {name: realised_pdo(card) for name, card in self.cards.items()}
+
+    def agreement(
+        self, scores: Mapping[str, Any] | pd.DataFrame, default: Any, *, weight: Any = None, id: Any = None
+    ) -> pd.DataFrame:
+        """Test, grade by grade, that cards which score the same rows see the same default rate.
+
+        `scores` has a column for each card. A small `p_value` says that the rates differ.
+        """
+        if missing := [name for name in self.cards if name not in scores]:
+            raise ScorecalError(f'scores has no column for the card "{missing[0]}".')
+        check_paired(default=default, weight=weight, id=id, **{f"scores[{n}]": scores[n] for n in self.cards})
+        grades = [
+            self.grades.positions(np.asarray(card.predict(scores[name]))) for name, card in self.cards.items()
+        ]
+        tables = [table_of(grade, default, weight=weight, id=id)[0] for grade in grades]
+        # A table keyed by row number says which rows defaulted, with their weights and obligors.
+        rows, _ = table_of(np.arange(len(grades[0])), default, weight=weight, id=id)
+        rows = rows.take(rows.bad > 0)
+        obligor = rows.obligors.obligor[np.argsort(rows.obligors.position)] if rows.obligors else None
+        at = rows.score.astype(np.intp)
+        shared = overlap([grade[at] for grade in grades], rows.bad, rows.bad**2, obligor, len(self.grades))
+        found = agreement(tables, shared)
+        frame = pd.DataFrame(
+            {"grade": self.grades.names, "p_value": found.p_value, "p_adjusted": found.p_adjusted}
+        )
+        return pd.concat([frame, pd.DataFrame(found.rates.T, columns=list(self.cards))], axis=1)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw all cards on the common scale. Returns the axes."""
+        from scorecal.report.plots import plot_alignment
+
+        return plot_alignment(self, ax=ax)
+
+    def _card(self, name: str) -> Calibration:
+        if name not in self.cards:
+            raise ScorecalError(f'There is no card "{name}".{suggestion(name, self.cards)}')
+        return self.cards[name]
+
+    def __repr__(self) -> str:
+        return f"Alignment\n{self.crosswalk.to_string(index=False, na_rep='-')}"
+
+    def _repr_html_(self) -> str:
+        return str(self.crosswalk.to_html(index=False, na_rep="-"))
+
+
+def align(
+    cards: Mapping[str, Calibration], *, points: PointsScale | None = None, grades: Any = None
+) -> Alignment:
+    """Put calibrated cards on common scales.
+
+    `points` is by default 600 at 50:1 with 20 to double the odds. `grades` is a `MasterScale`, a mapping
+    of grade to upper PD, or a file or frame with the columns `grade` and `upper_pd`; by default the shipped scale.
+    """
+    if (
+        not isinstance(cards, Mapping)
+        or not cards
+        or not all(isinstance(c, Calibration) for c in cards.values())
+    ):
+        raise ScorecalError(
+            'Give the cards by name, each a calibration:  align({"app": cal, "bureau": other}).'
+        )
+    return Alignment(dict(cards), points or PointsScale(), master_scale(grades))
+
+
+def boundary_scores(card: Calibration, grades: MasterScale) -> list[float | str | None]:
+    cut_offs = card.rule().cut_offs(log_odds_of(np.array(grades.upper)))
+    return [None if math.isnan(score) else card.score.label(score) for score in cut_offs]
+
+
+def realised_pdo(card: Calibration) -> float:
+    """ln 2 over the slope of the log-odds; for a bent curve, the mean slope over the bulk of the scores.
+
+    It is in points, in grades, or in the log-odds of a probability. It is NaN for a flat curve.
+    """
+    ends: Floats = card.curve.knots[[0, -1]]
+    if len(bands := card.observed.get("score", [])) > 1:
+        ends = np.clip(card.score.to_axis(np.array([bands[0], bands[-1]])), *ends)
+    rise = abs(float(np.diff(np.interp(ends, card.curve.knots, card.curve.log_odds))[0]))
+    return math.log(2) * float(ends[1] - ends[0]) / rise if rise else math.nan

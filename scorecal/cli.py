@@ -1,0 +1,264 @@
+"""The command line. Commands import what they need late, so that --help is quick."""
+
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import scorecal as sc
+
+USER_ERROR, FOUND = 2, 3
+_MOST_DIFFERENCES = 20
+
+app = typer.Typer(
+    help="Calibrate credit-risk scorecards to one PD scale, with an Excel validation report.",
+    epilog="Exit codes: 0 done, 1 a fault in scorecal, 2 something you can mend, 3 --fail-on or verify found something.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Decision(StrEnum):
+    keep = "keep"
+    watch = "watch"
+    shift = "shift"
+    refit = "refit"
+    redevelop = "redevelop"
+    initial = "initial"
+    insufficient = "insufficient"
+
+    def is_reached_by(self, decision: str) -> bool:
+        """The first five are in order of gravity; the other two count only when named."""
+        graded = list(Decision)[:5]
+        return decision == self or (self in graded and decision in graded[graded.index(self) :])
+
+
+Config = Annotated[Path, typer.Argument(metavar="CONFIG", help="The TOML config.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN_FOLDER", help="A folder written by run.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of runs and approvals.")]
+Data = Annotated[
+    list[str] | None, typer.Option(metavar="FILE", help="A data file or pattern. May be repeated.")
+]
+NamedRun = Annotated[
+    Path | None, typer.Option(metavar="RUN_FOLDER", help="Use this run's calibrations, not those in force.")
+]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"scorecal {sc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("scorecal-demo"),
+) -> None:
+    """Run a whole cycle on synthetic loans. It needs no files."""
+    from scorecal.terminal import show_run
+
+    first, later = sc.demo(out)
+    print(
+        f"A first calibration of synthetic loans, as of {first.results['as_of']}, was approved: {first.report}"
+    )
+    print(f"A year later, as of {later.results['as_of']}:\n")
+    show_run(later.results)
+    print(f"\nReport: {later.report}")
+
+
+@app.command()
+def init(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file or pattern.")],
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The config to write.")] = Path("scorecal.toml"),
+    encoding: Annotated[str, typer.Option(help="The text encoding.")] = "utf-8",
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+) -> None:
+    """Write a commented config from a look at a data file. It never overwrites."""
+    from scorecal.data.source import ReadOptions
+
+    starter = sc.init(data, to=to, options=ReadOptions(encoding=encoding, sheet=sheet))
+    print(*starter.guesses, sep="\n")
+    print(f"\nWrote {starter.path}. Check it, then:  scorecal run {starter.path}")
+
+
+@app.command()
+def run(
+    config: Config,
+    data: Data = None,
+    out: Out = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The last day that the outcomes cover.")
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print results.json and nothing else.")] = False,
+    fail_on: Annotated[
+        list[Decision] | None,
+        typer.Option(
+            case_sensitive=False, help="Exit with 3 at this decision or a worse one. May be repeated."
+        ),
+    ] = None,
+) -> None:
+    """Calibrate, compare with what is approved, and write a new run folder."""
+    from scorecal.terminal import progress_bar, show_run
+
+    with progress_bar() as progress:
+        done = sc.run(config, data=data or None, out=out, as_of=as_of, progress=progress)
+    if json:
+        sys.stdout.buffer.write((done.folder / "results.json").read_bytes())
+    else:
+        show_run(done.results)
+        print(f"\nReport: {done.report}")
+    if any(
+        limit.is_reached_by(card["decision"])
+        for limit in fail_on or []
+        for card in done.results["cards"].values()
+    ):
+        raise typer.Exit(FOUND)
+
+
+@app.command()
+def approve(
+    run_folder: RunFolder,
+    by: Annotated[
+        str, typer.Option(metavar="NAME", help="Who approves. This records a name; it is not authentication.")
+    ],
+    card: Annotated[list[str] | None, typer.Option(help="Only this card. May be repeated.")] = None,
+    reference: Annotated[str, typer.Option(help="Such as the minute of a committee.")] = "",
+    effective: Annotated[
+        str | None, typer.Option(metavar="DATE", help="In force from this day; else today.")
+    ] = None,
+    revert: Annotated[
+        bool, typer.Option("--revert", help="Go back to a run that was approved before.")
+    ] = False,
+) -> None:
+    """Put a run's calibrations in force."""
+    entry = sc.approve(run_folder, by=by, card=card, reference=reference, effective=effective, revert=revert)
+    print(
+        f"Approval {entry['number']}: {', '.join(entry['cards'])} of {entry['run']}, in force from {entry['effective']}."
+    )
+    print(f'The log records the name "{entry["by"]}" as given; this is not authentication.')
+
+
+@app.command()
+def verify(run_folder: RunFolder, data: Data = None) -> None:
+    """Check a run's hashes and, when the data are at hand, recompute its figures."""
+    from scorecal.terminal import progress_bar
+
+    with progress_bar() as progress:
+        found = sc.verify(run_folder, data=data or None, progress=progress)
+    if not found.ok:
+        print(*(f"Difference: {line}" for line in found.differences[:_MOST_DIFFERENCES]), sep="\n")
+        if (more := len(found.differences) - _MOST_DIFFERENCES) > 0:
+            print(f"and {more:,} more.")
+        raise typer.Exit(FOUND)
+    print(f"All {found.files} files match their hashes.")
+    unchecked = "The data were not found, so no figure was recomputed. Give them with --data."
+    print("Every figure recomputes from the data." if found.recomputed else unchecked)
+
+
+@app.command()
+def history(config: Config, out: Out = None) -> None:
+    """List the runs and approvals."""
+    from scorecal.terminal import figure, show_table
+
+    found = sc.history(config, out=out)
+    if found.runs.empty:
+        print("There are no runs yet.")
+    else:
+        rows = found.runs.fillna({"as_of": "-"}).itertuples()
+        show_table(
+            ["Run", "As of", "Card", "Decision", "Status", "Mean PD"],
+            (
+                [r.run, r.as_of, r.card, r.decision, r.status.replace("_", " "), figure(r.mean_pd, ".2%")]
+                for r in rows
+            ),
+            left=5,
+        )
+    if not found.approvals.empty:
+        print()
+        show_table(
+            ["Approval", "Run", "Cards", "By", "Effective", "Reference"],
+            (
+                [
+                    f"{a.number}{' (revert)' * a.revert}",
+                    a.run,
+                    ", ".join(a.cards),
+                    a.by,
+                    a.effective,
+                    a.reference,
+                ]
+                for a in found.approvals.itertuples()
+            ),
+            left=6,
+        )
+    for name in found.unreadable:
+        print(f"{name} is damaged and cannot be listed.")
+
+
+@app.command()
+def apply(
+    config: Config,
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The file or pattern to score.")],
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The file to write: CSV, TSV, Parquet or Excel.")],
+    out: Out = None,
+    run: NamedRun = None,
+) -> None:
+    """Add PD, grade, aligned points and a flag to every row of a file."""
+    from scorecal.terminal import progress_bar
+
+    with progress_bar() as progress:
+        done = sc.apply(config, data, to=to, out=out, run=run, progress=progress)
+    print(f"Wrote {done.rows:,} rows to {done.path}.")
+    for name, flags in done.flags.items():
+        if flags:
+            print(
+                f"{name}: "
+                + ", ".join(f"{rows:,} {flag.replace('_', ' ')}" for flag, rows in sorted(flags.items()))
+            )
+    for name in done.unapproved:
+        print(f"{name} has no calibration to use, and was not scored.")
+
+
+@app.command()
+def export(
+    config: Config,
+    format: Annotated[str, typer.Option("--format", help="lookup, sql, sas, or the name of a SQL dialect.")],
+    dialect: Annotated[
+        str, typer.Option(help="ansi, postgresql, sqlserver, oracle, spark, duckdb or sqlite.")
+    ] = "ansi",
+    to: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write; else export/ beside the runs.")
+    ] = None,
+    out: Out = None,
+    run: NamedRun = None,
+) -> None:
+    """Write the calibrations as a lookup table, SQL or SAS, with test cases."""
+    print(
+        *(f"Wrote {path}" for path in sc.export(config, format, dialect=dialect, to=to, out=out, run=run)),
+        sep="\n",
+    )
+
+
+def main() -> None:
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A console that cannot show a card's name must not fail the run.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="scorecal")
+    except (sc.ScorecalError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(USER_ERROR)

@@ -1,0 +1,78 @@
+"""Polars, DuckDB and Spark: the grouping runs in the engine, and only the groups come back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from scorecal.data.chunk import Chunk, Field
+from scorecal.data.header import locate
+from scorecal.data.meaning import REPEATS
+from scorecal.data.source import ReadOptions, open_source
+from scorecal.errors import ScorecalError, require
+
+_NAMES = {"polars": "the Polars frame", "duckdb": "the DuckDB relation", "pyspark": "the Spark DataFrame"}
+
+
+def engine_name(data: Any) -> str | None:
+    return _NAMES.get(type(data).__module__.partition(".")[0].lstrip("_"))
+
+
+class Engine:
+    """The groups pass through the same parser as a file's rows, so a bad value gets the same message."""
+
+    def __init__(self, data: Any, options: ReadOptions) -> None:
+        self._nw = require("narwhals", "engines")
+        self.name = engine_name(data) or "the frame"
+        self._options = options
+        self._frame = self._nw.from_native(data).lazy()
+        self._schema = self._frame.collect_schema()
+
+    def groups(
+        self,
+        fields: Sequence[Field],
+        summed: Field | None = None,
+        only: tuple[Field, list[Any]] | None = None,
+    ) -> Iterator[Chunk]:
+        """Distinct rows, with their number under `REPEATS`. `only` keeps the rows with certain values."""
+        frame = self._frame
+        if only is not None:
+            if not only[1]:
+                return
+            frame = frame.filter(self._nw.col(self._column(only[0])).is_in(only[1]))
+        columns = list(dict.fromkeys(self._column(field) for field in fields if field != summed))
+        total = self._column(summed) if summed else None
+        if total and (total in columns or not self._schema[total].is_numeric()):
+            raise ScorecalError(
+                f'{self.name}, column "{total}": exposure must be a numeric column of its own.'
+            )
+        table = self._grouped(frame, columns, total)
+        if not table.num_rows:
+            if only is None:
+                raise ScorecalError(f"{self.name} is empty: it has no rows. Check the query.")
+            return
+        for chunk in open_source(table, self._options, name=self.name).chunks([*fields, REPEATS]):
+            # A group has no row number that the user could look up.
+            yield replace(chunk, place=lambda _: self.name)
+
+    def values_where(self, field: Field, holds: Callable[[Chunk], Any]) -> list[Any]:
+        """The distinct values of a column, as the engine holds them, for which `holds` is true once parsed."""
+        table = self._grouped(self._frame, [self._column(field)], None)
+        chunks = open_source(table, self._options, name=self.name).chunks([field])
+        kept = [bool(flag) for chunk in chunks for flag in holds(chunk)]
+        return [value for value, flag in zip(table.column(0).to_pylist(), kept, strict=True) if flag]
+
+    def _column(self, field: Field) -> str:
+        names = self._schema.names()
+        return str(names[locate(field.name, names, self.name)])
+
+    def _grouped(self, frame: Any, columns: list[str], total: str | None) -> Any:
+        nw = self._nw
+        # Plain names keep dots and spaces in the user's headers away from the engine's parser.
+        keys = [f"key{position}" for position in range(len(columns))]
+        picked = [nw.col(name).alias(key) for name, key in zip(columns, keys, strict=True)]
+        sums = [nw.len().alias(REPEATS.name)]
+        if total:
+            picked.append(nw.col(total).cast(nw.Float64).fill_nan(None).alias("total"))
+            sums.append(nw.col("total").sum())
+        table = frame.select(picked).group_by(keys).agg(sums).collect(backend="pyarrow").to_native()
+        return table.rename_columns([*columns, REPEATS.name, *([total] if total else [])])

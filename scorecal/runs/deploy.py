@@ -1,0 +1,138 @@
+"""Using calibrations: scoring a file, and exporting them for other systems."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scorecal.atomic import write_whole
+from scorecal.calibration import Calibration
+from scorecal.data.annotate import annotate
+from scorecal.data.chunk import Chunk
+from scorecal.data.portfolio import ScoreColumn
+from scorecal.data.source import open_source
+from scorecal.errors import ScorecalError
+from scorecal.exporting.deployment import Deployed, export_files
+from scorecal.runs.approvals import approved_cards, proposed
+from scorecal.runs.config_file import ConfigFile, ConfigLike
+from scorecal.runs.folder import RunFolder
+from scorecal.runs.reference import Approved
+from scorecal.scale import MasterScale, PointsScale
+
+Folder = str | Path | None
+
+
+@dataclass(frozen=True)
+class Applied:
+    """`flags` counts each card's flagged rows. `unapproved` are the config's cards that were not scored."""
+
+    path: Path
+    rows: int
+    flags: dict[str, dict[str, int]]
+    unapproved: list[str]
+
+
+def _chosen(written: ConfigFile, out: Folder, run: Folder) -> dict[str, Approved]:
+    if run is not None:
+        if out is not None:
+            raise ScorecalError("Give either the output folder, for what is in force, or one run. Not both.")
+        folder = RunFolder.open(run)
+        return {name: proposed(folder, name) for name in folder.results["cards"]}
+    approved = approved_cards(home := written.out(out), date.today())
+    cards = {name: approved[name] for name in written.card_names if name in approved}
+    if not cards:
+        raise ScorecalError(
+            f"None of this config's cards has a calibration in force in {home}. Approve a run, "
+            "or name one with --run."
+        )
+    return cards
+
+
+def _deployed(cards: dict[str, Approved]) -> list[Deployed]:
+    """Columns and scales are those of the run that was approved, whatever the config says today."""
+    return [
+        Deployed(
+            name,
+            (known := card.record["definition"])["score"],
+            known["where"],
+            card.calibration.rule(),
+            PointsScale(**known["points_scale"]),
+            MasterScale.of(known["master_scale"]),
+        )
+        for name, card in cards.items()
+    ]
+
+
+def in_force(config: ConfigLike, *, out: Folder = None) -> dict[str, Calibration]:
+    """The approved calibrations that are effective today, by card."""
+    return {name: card.calibration for name, card in _chosen(ConfigFile.read(config), out, None).items()}
+
+
+def apply(
+    config: ConfigLike,
+    data: Any,
+    *,
+    to: str | Path,
+    out: Folder = None,
+    run: Folder = None,
+    progress: Callable[[float], None] | None = None,
+) -> Applied:
+    """Copy `data` to the file `to`, adding each card's PD, grade, aligned points and flag.
+
+    The calibrations are those in force, or those of the folder `run`.
+    """
+    written = ConfigFile.read(config)
+    cards = _deployed(_chosen(written, out, run))
+    columns = [ScoreColumn(card.column, card.rule.score, card.where) for card in cards]
+    flags: dict[str, Counter[str]] = {card.card: Counter() for card in cards}
+
+    def compute(chunk: Chunk) -> dict[str, np.ndarray]:
+        added = {}
+        for card, column in zip(cards, columns, strict=True):
+            rows = np.flatnonzero(column.covers(chunk)) if column.where else slice(None)
+            score = column.scores(chunk, rows)
+            pds, flag = card.rule.pds(score), card.rule.flags(score)
+            flags[card.card].update(flag[flag != ""])
+            for name, values in zip(
+                card.outputs, (pds, card.grades.grade(pds), card.points.points(pds), flag), strict=True
+            ):
+                added[name] = np.full(
+                    chunk.size, "" if values.dtype == object else np.nan, dtype=values.dtype
+                )
+                added[name][rows] = values
+        return added
+
+    fields = list(
+        dict.fromkeys(field for column in columns for field in (column.field, *column.where_fields))
+    )
+    rows = annotate(open_source(data, written.read_options()), fields, compute, Path(to), progress)
+    unapproved = [name for name in written.card_names if name not in flags]
+    return Applied(Path(to), rows, {name: dict(counts) for name, counts in flags.items()}, unapproved)
+
+
+def export(
+    config: ConfigLike,
+    format: str,
+    *,
+    dialect: str = "ansi",
+    to: Folder = None,
+    out: Folder = None,
+    run: Folder = None,
+) -> list[Path]:
+    """Write the calibrations as "lookup", "sql" or "sas", with test cases. By default into export/ beside the runs."""
+    written = ConfigFile.read(config)
+    files = export_files(_deployed(_chosen(written, out, run)), format, dialect=dialect)
+    folder = (
+        Path(to) if to is not None else (Path(run).resolve().parent if run else written.out(out)) / "export"
+    )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ScorecalError(f"{folder} cannot be made: {error.strerror}.") from error
+    for name, content in files.items():
+        write_whole(folder / name, content)
+    return [folder / name for name in files]

@@ -1,0 +1,188 @@
+"""The level that a run aims at: the target, the rows that carry it, and the margins on top."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from scorecal.calibration import Calibration, Step
+from scorecal.data.cells import Cells
+from scorecal.data.strata import Strata
+from scorecal.errors import ScorecalError
+from scorecal.labels import label_key
+from scorecal.level.long_run import long_run_margin, window_overlap
+from scorecal.logistic import solve_shift
+from scorecal.runs.card import Card
+from scorecal.runs.config import Config
+from scorecal.runs.reference import information, keyed_by_pd
+from scorecal.table import Floats, Mask, ScoreTable
+from scorecal.validation.backtest import groups_of
+from scorecal.validation.binomial import jeffreys_interval
+
+WINDOW_MONTHS = 12
+WINDOW_DEFAULTS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """`rate` is the mean PD wanted over the `carrier` strata of all `members`.
+
+    The basis "curve" leaves a most prudent estimate at its own level. `overlap` is between the `years`.
+    """
+
+    basis: str
+    rate: float
+    members: list[Card]
+    carrier: Mask
+    window_months: int | None
+    years: list[dict[str, Any]]
+    overlap: Floats | None
+
+    def table(self, card: Card) -> ScoreTable:
+        """The card's rows that carry the target, or all its rows if it has none so recent."""
+        table = card.cells.table(self.carrier, keep=True)
+        return table if len(table) else card.table
+
+    def variance(self, card: Card, best: Calibration) -> float:
+        """The variance of the level in log-odds, where it was measured rather than chosen."""
+        return 1 / information(keyed_by_pd(self.table(card), best)) if self.basis == "observed" else 0.0
+
+    def shifted(self, card: Card, curves: Mapping[str, Calibration]) -> Calibration:
+        """The card's curve after the one shift that takes all members' curves to the target."""
+        if self.basis == "curve":
+            return curves[card.name]
+        pairs = [
+            (curves[member.name], member.cells.table(self.carrier, keep=True)) for member in self.members
+        ]
+        return curves[card.name].stepped(step_to(self.rate, pairs))
+
+
+def step_to(rate: float, pairs: Sequence[tuple[Calibration, ScoreTable]], kind: Any = "target") -> Step:
+    log_odds = np.concatenate([curve.rule().log_odds_at(table.score) for curve, table in pairs])
+    return Step(kind, solve_shift(log_odds, np.concatenate([table.weight for _, table in pairs]), rate), rate)
+
+
+def recent(strata: Strata, defaults: Floats, within: Mask, months: int | None) -> Mask:
+    """The latest months of the strata `within`. Unless set, they are widened until they hold enough defaults."""
+    dated = within & strata.dated
+    if not dated.any():
+        return within
+    first = int(strata.month[dated].max()) - (months or WINDOW_MONTHS) + 1
+    if months is None:
+        since = np.cumsum(np.bincount(strata.month[dated], defaults[dated])[::-1])[::-1]
+        if since[0] < WINDOW_DEFAULTS:
+            return within
+        first = min(first, int(np.flatnonzero(since >= WINDOW_DEFAULTS)[-1]))
+    return dated & (strata.month >= first)
+
+
+def defaults_by_stratum(cells: Cells) -> Floats:
+    return cells.by_stratum() * cells.strata.bad
+
+
+def families(cards: Sequence[Card], config: Config) -> dict[str, list[Card]]:
+    """For each card, the cards with which it splits the portfolio and so shares one shift."""
+    sharing = [c for c in cards if c.settings.where and not c.settings.target and not _unshifted(c, config)]
+    found = {card.name: [card] for card in cards}
+    partitions: list[list[Card]] = []
+    for card in sharing:
+        home = next((part for part in partitions if all(_disjoint(card, other) for other in part)), None)
+        partitions.append([card]) if home is None else home.append(card)
+    for part in partitions:
+        # A second card for one segment is levelled beside the other segments' cards, not as a portfolio.
+        whole = list(part)
+        for card in sharing:
+            if all(_disjoint(card, other) for other in whole):
+                whole.append(card)
+        found |= {card.name: whole for card in part}
+    return found
+
+
+def _disjoint(one: Card, other: Card) -> bool:
+    ours, theirs = (
+        {label_key(column): set(map(label_key, labels)) for column, labels in card.settings.where.items()}
+        for card in (one, other)
+    )
+    return any(ours[column].isdisjoint(theirs[column]) for column in ours.keys() & theirs.keys())
+
+
+def _unshifted(card: Card, config: Config) -> bool:
+    return card.settings.method == "most_prudent" and not (card.settings.target or config.target)
+
+
+def level_of(card: Card, members: list[Card], config: Config) -> Level:
+    target, strata = config.target_of(card.name), card.cells.strata
+    rows = np.sum([member.cells.by_stratum() for member in members], axis=0)
+    weight = np.sum([member.cells.by_stratum("weight") for member in members], axis=0)
+    used = strata.used & (rows > 0)
+    carrier = recent(strata, rows * strata.bad, used, target.window_months)
+
+    years, cohorts = [], []
+    for year in np.unique(strata.month[used & strata.dated] // 12).tolist():
+        own = used & (strata.month // 12 == year)
+        months, position = np.unique(strata.month[own], return_inverse=True)
+        cohorts.append((months, np.bincount(position, weight[own])))
+        counts = {"rows": round(rows[own].sum()), "defaults": round(rows[own & strata.bad].sum())}
+        rate = float(weight[own & strata.bad].sum() / weight[own].sum())
+        years.append({"year": year, "months": len(months), "default_rate": rate} | counts)
+    overlap = window_overlap(cohorts, config.data.horizon_months or 12) if cohorts else None
+    if target.history:
+        overlap = None
+        empty = {"months": None, "rows": None, "defaults": None}
+        years = [
+            {"year": year, "default_rate": rate} | empty for year, rate in sorted(target.history.items())
+        ]
+
+    basis = "curve" if _unshifted(card, config) else target.basis
+    rate = target.rate or float(weight[carrier & strata.bad].sum() / weight[carrier].sum())
+    if basis == "long_run":
+        if not years:
+            raise ScorecalError('basis = "long_run" needs dated rows, or a history under [target].')
+        rate = float(np.mean([year["default_rate"] for year in years]))
+    if not 0 < rate < 1 and basis != "curve" and card.approved is None:
+        raise ScorecalError(
+            f"The default rate that would be the target is {rate:.0%}. Widen window_months, or give a rate under [target]."
+        )
+    return Level(
+        basis if 0 < rate < 1 else "curve", rate, members, carrier, target.window_months, years, overlap
+    )
+
+
+def with_margins(
+    best: Calibration, card: Card, level: Level, config: Config
+) -> tuple[Calibration, list[dict[str, Any]]]:
+    """The final calibration, and each margin's size. Margins add up on the mean PD; the floor comes last."""
+    table = level.table(card)
+    mean = table.mean(best.rule().pds(table.score))
+    margins: list[dict[str, Any]] = []
+    for name, declared in (("A", config.margins.A), ("B", config.margins.B)):
+        if declared:
+            size = declared.absolute or mean * (declared.relative or 0.0)
+            margins.append({"name": name, "size": size, "reason": declared.reason})
+    if config.margins.C:
+        size, basis = _estimation_error(level, keyed_by_pd(table, best), config.margins.C.confidence)
+        margins.append(
+            {"name": "C", "size": size * mean, "basis": basis, "confidence": config.margins.C.confidence}
+        )
+    final = best
+    for margin in margins:
+        if (mean := mean + margin["size"]) >= 1:
+            raise ScorecalError("The margins take the mean PD to 100% or more. Write a margin of 10% as 0.1.")
+        final = final.stepped(step_to(mean, [(final, table)], "margin"))
+    return replace(final, floor=config.scale.floor), margins
+
+
+def _estimation_error(level: Level, keyed: ScoreTable, confidence: float) -> tuple[float, str]:
+    """Margin C as a share of the mean PD: the wider of the sampling error and the error between years."""
+    strata = level.members[0].cells.strata
+    from_years = level.basis == "long_run"
+    parts = [m.cells.table(strata.used if from_years else level.carrier, keep=True) for m in level.members]
+    pooled = ScoreTable.merge([part.rekeyed(np.zeros(len(part))) for part in parts if len(part)])
+    size, rate = groups_of(pooled).size, pooled.rate or keyed.mean(keyed.score)
+    sampling = float(jeffreys_interval(size, size * rate, 2 * confidence - 1)[1][0]) / rate - 1
+    between = 0.0
+    if from_years:
+        rates = np.array([year["default_rate"] for year in level.years])
+        between = long_run_margin(rates, confidence, level.overlap) / level.rate
+    return (between, "years") if between > sampling else (sampling, "sampling")

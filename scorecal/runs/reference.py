@@ -1,0 +1,115 @@
+"""What an approved calibration must remember, so that later outcomes can be judged against it."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scorecal.calibration import Calibration
+from scorecal.score import MISSING, ScoreType
+from scorecal.table import Floats, ScoreTable
+from scorecal.validation.ranking import ranking
+from scorecal.validation.stability import SCORE_BINS, Psi, psi
+
+
+@dataclass(frozen=True)
+class Mix:
+    """A population's weight in bins of the score, with open ends, and in each special group."""
+
+    edges: list[float]
+    groups: list[str]
+    shares: list[float]
+    size: float
+
+    @classmethod
+    def of(cls, table: ScoreTable, score: ScoreType) -> "Mix":
+        ordinary, _ = score.split(table)
+        edges = ordinary.score[ordinary.band_starts(SCORE_BINS)][1:].tolist()
+        groups = list(dict.fromkeys([*(score.special or {}), MISSING]))
+        return cls(edges, groups, _shares(table, score, edges, groups).tolist(), effective_size(table))
+
+    def stability(self, table: ScoreTable, score: ScoreType, alpha: float) -> Psi:
+        current = _shares(table, score, self.edges, self.groups)
+        return psi(self.shares, current, alpha=alpha, sizes=(self.size, effective_size(table)))
+
+
+def _shares(table: ScoreTable, score: ScoreType, edges: list[float], groups: list[str]) -> Floats:
+    ordinary, special = score.split(table)
+    bins = np.bincount(np.searchsorted(edges, ordinary.score, side="right"), ordinary.weight, len(edges) + 1)
+    return np.append(bins, [special[name].total if name in special else 0.0 for name in groups]) / table.total
+
+
+def effective_size(table: ScoreTable) -> float:
+    """Kish's effective size, taking an obligor's rows as one: its score changes little between dates."""
+    ones = np.ones(len(table))
+    return table.total**2 / float(table.covariance(ones, ones)[0, 0])
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The evidence behind a calibration, as it stood when its shape or level was last set.
+
+    Variances are in log-odds, and `centre` is the log-odds at which the level was measured. `implied_gini`
+    is the Gini that the PDs themselves promise on that population.
+    """
+
+    seen_until: str | None
+    fingerprint: str
+    basis: str
+    target: float
+    level_variance: float
+    centre: float
+    slope_variance: float
+    information: float
+    auc: float | None
+    auc_se: float | None
+    implied_gini: float
+    mix: Mix
+    grade_shares: dict[str, float]
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Reference":
+        return cls(**record | {"mix": Mix(**record["mix"])})
+
+
+@dataclass(frozen=True, eq=False)
+class Approved:
+    """A card's calibration in force, with the `record` that its run's results keep of it.
+
+    The record has the run, the approval, the calibration's hash, its definition and its reference.
+    """
+
+    calibration: Calibration
+    record: dict[str, Any]
+    content: bytes
+
+    @property
+    def reference(self) -> Reference:
+        return Reference.from_record(self.record["reference"])
+
+
+def keyed_by_pd(table: ScoreTable, calibration: Calibration) -> ScoreTable:
+    return table.rekeyed(calibration.rule().pds(table.score))
+
+
+def information(keyed: ScoreTable) -> float:
+    """The inverse variance of the level of a table keyed by PD: about its effective number of defaults."""
+    return float(keyed.weight @ (keyed.score * (1 - keyed.score))) * keyed.efficiency(keyed.score)
+
+
+def centre_of(keyed: ScoreTable) -> float:
+    pds = keyed.score
+    return float(np.average(np.log(pds / (1 - pds)), weights=keyed.weight * pds * (1 - pds)))
+
+
+def implied_gini(keyed: ScoreTable) -> float:
+    return ranking(ScoreTable(keyed.score, keyed.weight * np.array([keyed.score, 1 - keyed.score]))).gini
+
+
+def fingerprint(table: ScoreTable) -> str:
+    """A hash of the scores and counts, which is the same from a file, a frame or an engine."""
+    scores = np.nan_to_num(table.score, nan=np.inf) + 0.0
+    return hashlib.sha256(
+        scores.astype("<f8").tobytes() + table.sums[-2:].astype("<f8").tobytes()
+    ).hexdigest()
