@@ -30,9 +30,16 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except OverflowError:
+        return None
+
+
 def mixed(values: Sequence[Any], percent: Sequence[bool] | None = None) -> pa.Array:
     """Python values, with None for empty, as a MIXED column. `percent` marks numbers shown as such."""
-    numbers = [float(v) if isinstance(v, _NUMBERS) and not isinstance(v, bool) else None for v in values]
+    numbers = [_number(v) if isinstance(v, _NUMBERS) and not isinstance(v, bool) else None for v in values]
     moments = [v.replace(tzinfo=None) if isinstance(v, dt.datetime) else None for v in values]
     parts = [[cell_text(v) or None for v in values], numbers, percent or [False] * len(values), moments]
     arrays = [pa.array(part, field.type) for part, field in zip(parts, MIXED, strict=True)]
@@ -55,6 +62,8 @@ def plain(column: pa.Array) -> pa.Array:
         if column.type.extension_name == "pandas.interval":
             return mixed([None if value != value else value for value in column.to_pandas()])
         return mixed(column.to_pylist())
+    if pa.types.is_float16(column.type):
+        return column.cast(pa.float32())
     if pa.types.is_timestamp(column.type) and column.type.tz:
         return pc.local_timestamp(column)
     return column
@@ -70,10 +79,12 @@ def as_text(column: pa.Array) -> pa.Array:
         return pc.if_else(column, "True", "False")
     if pa.types.is_timestamp(kind):
         return pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+    if pa.types.is_decimal(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"^0\.?E-\d+$", "0")
     if pa.types.is_floating(kind):
         # Arrow would write 123456789012.0 with an exponent.
         numbers = column.to_numpy(zero_copy_only=False)
-        integral = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
+        integral = (numbers == np.floor(numbers)) & (np.abs(numbers) < np.float64(2**63))
         integers = pa.array(np.where(integral, numbers, 0).astype(np.int64), mask=~integral)
         others = pa.array(numbers, mask=integral | np.isnan(numbers))
         return pc.coalesce(others.cast(pa.string()), integers.cast(pa.string()))
@@ -81,6 +92,16 @@ def as_text(column: pa.Array) -> pa.Array:
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return mixed(column.to_pylist()).field("text")
+
+
+def as_label_text(column: pa.Array) -> pa.Array:
+    """Like `as_text`, without the zeros that a database's decimal type pads a number with."""
+    text = as_text(column)
+    return (
+        pc.replace_substring_regex(text, r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+        if pa.types.is_decimal(column.type)
+        else text
+    )
 
 
 def distinct(column: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
@@ -118,5 +139,5 @@ def text_bytes(text: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
 
 def read_labels(column: pa.Array) -> Labels:
     codes, values = distinct(column)
-    cells = values if pa.types.is_float64(values.type) else as_text(values)
+    cells = values if pa.types.is_float64(values.type) else as_label_text(values)
     return Labels(codes, [label_text(cell) for cell in cells.to_pylist()])

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scorecal.data.columns import MISSING, as_text, distinct, first_row, plain
+from scorecal.data.columns import MISSING, as_label_text, distinct, first_row, plain
 from scorecal.data.reader import CellError
 from scorecal.labels import label_key
 
@@ -85,7 +85,7 @@ def readings(value: str) -> Readings:
 def days(column: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
     """Codes and distinct texts, without the time of day."""
     codes, values = distinct(column)
-    merged, texts = distinct(pc.replace_substring_regex(as_text(values).fill_null(""), _TIME, ""))
+    merged, texts = distinct(pc.replace_substring_regex(as_label_text(values).fill_null(""), _TIME, ""))
     return codes if len(texts) == len(values) else merged[codes], texts.to_pylist()
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scorecal.data.columns import MIXED, as_text, flags, matches, plain, text_bytes
+from scorecal.data.columns import MIXED, as_label_text, flags, matches, plain, text_bytes
 from scorecal.data.reader import CellError
 
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
@@ -30,7 +30,7 @@ def _id_text(column: pa.Array) -> pa.Array:
     if column.type == MIXED:
         # Excel keeps 15 digits.
         _refuse_rounded(column.field("text"), flags(pc.greater_equal(column.field("number"), 1e15)))
-    text = as_text(column)
+    text = as_label_text(column)
     _, data = text_bytes(text)
     # This is label_text for whole arrays, skipped when no byte calls for it.
     # Spaces, commas and points sort before the digits, and other scripts after the letters.

@@ -25,6 +25,7 @@ from scorecal.labels import label_key, word_code
 
 _OTHER = {".": ",", ",": "."}
 _GAP = "[ '’\u00a0\u202f\u2009]"
+_USUAL_MISSING = ["NA", "NULL", "null", "N/A", ".", "\\N"]
 _MARKS = {".": "a decimal point", ",": "a decimal comma"}
 
 
@@ -74,7 +75,8 @@ class NumberColumn:
         self.field, self.find_mark = field, find_mark
         self.words = dict.fromkeys(MISSING, np.nan)
         self.words |= {label_key(code): word_code(index) for index, code in enumerate(field.codes)}
-        self.plain_so_far = not field.codes
+        # A declared code may be a word, such as NaN or NA, that the fast ways would take as missing.
+        self.failures = 2 if field.codes else 0
 
     def __call__(self, column: pa.Array) -> NDArray[np.float64]:
         column = plain(column)
@@ -109,11 +111,14 @@ class NumberColumn:
         if mark is None or _OTHER[mark] in present:
             return self._from_any_text(text, mark)
         pointed = pc.replace_substring(text, ",", ".") if "," in present else text
-        if self.plain_so_far:
+        # Arrow's own conversion is fastest, first of all cells and then of all but the usual words for none.
+        while self.failures < 2:
+            if self.failures:
+                pointed = pc.if_else(pc.is_in(text, pa.array(_USUAL_MISSING)), None, pointed)
             try:
                 return _floats(pointed)
             except pa.ArrowInvalid:
-                self.plain_so_far = False
+                self.failures += 1
         # Most cells are plain even so. Only the others need the slower reading.
         pointed = pc.ascii_trim_whitespace(pointed)
         simple = matches(pointed, r"-?\d+(?:\.\d+)?")

@@ -17,6 +17,8 @@ _WORDS = (
 _TOTAL = rf"(?i:(?:grand |sub[- ]?)?(?:{_WORDS}))"
 _SUMMARY = rf"(?:{_TOTAL}|All|Average|Mean)"
 _SUMMARY_CELL = rf"\s*(?:{_SUMMARY}(?:[ :(].{{0,40}})?|.{{0,40}} (?i:total))\s*"
+# On more rows than this, the word is a label.
+_MOST_TOTALS = 1_000
 
 
 def mentions_total(text: str) -> bool:
@@ -77,7 +79,7 @@ def _totals_row(columns: Sequence[pa.Array], empty: NDArray[np.bool_], last: boo
         if text_bytes(column)[1].max(initial=0) < ord("A"):
             continue
         marked = matches(column, _SUMMARY_CELL)
-        if not marked.any() or marked.all():
+        if not 0 < marked.sum() < min(size, _MOST_TOTALS):
             continue
         exact = matches(column.filter(marked), rf"\s*{_TOTAL}:?\s*").all()
         gaps = empty[~empty[:, ~marked].any(axis=1)][:, marked].sum(axis=0).min()

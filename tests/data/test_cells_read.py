@@ -199,6 +199,13 @@ def test_typed_columns(values, field, expected):
     assert read(pd.DataFrame({field.name: values}), field) == expected
 
 
+def test_a_databases_padded_decimals_are_plain_labels_ids_and_dates():
+    numbers = {"bad": [0, 1], "id": [10, 200], "date": [202401, 202410]}
+    padded = pa.table({name: pa.array(cells).cast(pa.decimal128(38, 10)) for name, cells in numbers.items()})
+    assert read(padded, BAD, DATE) == [["0", "1"], ["2024-01-01", "2024-10-01"]]
+    assert read(padded, ID) == read(pa.table(numbers), ID)
+
+
 def test_arrow_types_from_engines():
     table = pa.table(
         {
