@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import scorecal as sc
 from scorecal.data import survey
 from scorecal.data.source import ReadOptions
 from scorecal.errors import ScorecalError
@@ -102,6 +103,19 @@ def test_business_facts_are_suggested_but_not_assumed(book, guess):
     taken = guess(frame, ["default_value", "good_value", "day_first", "horizon_months", "as_of"])["data"]
     assert (taken["default_value"], taken["good_value"]) == (["Charged Off"], ["Current", "Fully Paid"])
     assert (taken["day_first"], taken["horizon_months"], str(taken["as_of"])) == (True, 12, "2024-03-01")
+
+
+def test_a_run_stops_until_the_business_facts_are_given(book, tmp_path):
+    status = np.where(book["bad"], "Charged Off", np.where(book.index % 3, "Current", "Fully Paid"))
+    book[["app_score"]].assign(status=status, opened="Jan-2020").to_csv(tmp_path / "loans.csv", index=False)
+    path = init(tmp_path / "loans.csv", to=tmp_path).path
+    for asked, keys in (("all_mature", ["all_mature"]), ("default_value", ["default_value", "good_value"])):
+        with pytest.raises(ScorecalError, match=asked):
+            sc.run(path)
+        for key in keys:
+            path.write_text(path.read_text().replace(f"# {key} = ", f"{key} = "))
+    card = sc.run(path).results["cards"]["app_score"]
+    assert (card["rows"], card["defaults"]) == (ROWS, book["bad"].sum())
 
 
 def test_a_date_column_with_a_fault_is_still_the_date(book, guess):
