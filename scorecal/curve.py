@@ -10,6 +10,11 @@ from scorecal.table import Floats
 # Log-odds stop here, so that a PD is never rounded to 0 or 1.
 LOG_ODDS_LIMIT = 35.0
 
+# Quantiles by level of isotonic regression's pivot, |fit − truth| over the standard error of the step
+# (Deng, Han and Zhang 2021). Simulated by `python benchmarks/accuracy.py critical`. Past the last
+# level they grow as the normal quantile to the power 1.4, as they do between the last two.
+_PIVOT = {0.0: 0.0, 0.5: 0.59, 0.8: 1.23, 0.9: 1.68, 0.95: 2.11, 0.98: 2.65, 0.99: 3.05, 0.999: 4.22}
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -65,7 +70,11 @@ class Band:
 
     def critical(self, level: float) -> float:
         """How many standard errors each side of the curve hold the truth with probability `level`."""
-        return float(ndtri(0.5 + level / 2))
+        normal = float(ndtri(0.5 + level / 2))
+        if self.name != "isotonic":
+            return normal
+        known, values = ndtri(0.5 + np.array(list(_PIVOT)) / 2), list(_PIVOT.values())
+        return float(np.interp(normal, known, values)) * max(normal / float(known[-1]), 1) ** 1.4
 
 
 def bounded(knots: Floats, log_odds: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 A shape is an intercept plus a few functions of the score, given by their rise from knot to knot and
 scaled so that their coefficients have standard normal priors. The prior shares were chosen on the
-development shapes of `benchmarks/accuracy.py`; halving or doubling any of them changes little.
+development shapes of `benchmarks/accuracy.py`; doubling a family's moves the loss by under 1%.
 """
 
 from dataclasses import dataclass
@@ -14,16 +14,16 @@ from scorecal.fitting.sketch import Sketch
 from scorecal.table import Floats
 
 # Prior standard deviations: of the log-odds near the centre, and of their slope per standard deviation
-# of the score. A slope of 3 is an AUC of about 0.95, so both leave the answer to the data.
+# of the score. A slope of 2 is an AUC of about 0.9, so both leave the answer to the data.
 _LEVEL = 30.0
-_SLOPE = 3.0
+_SLOPE = 2.0
 # A kink changes the slope by about as much as a typical slope is.
 _KINK = 1.2
 _KINKS_AT = np.arange(-1, 2.1, 0.25)[:, None]
 _WAVES = np.arange(1, 13)[:, None]
 
 # Positions among the lines.
-PLATT, RANKS = 0, 1
+PLATT, RANKS, _DAMPED = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +57,8 @@ def families(sketch: Sketch) -> tuple[Family, Family, Family]:
         *((0.015, gaps * np.exp(rate * tilt)) for rate in (0.2, 0.4, 0.6)),
         *((0.005, gaps * np.exp(rate * tilt)) for rate in (-0.2, -0.4, -0.6)),
     ]
-    rises = _standardised(np.array([rise for _, rise in lines]), sketch)
-    score, ranks, damped = gaps * (rises[PLATT].sum() / plain.sum()), rises[RANKS], rises[2]
+    score, *rises = _standardised(np.array([gaps, *(rise for _, rise in lines)]), sketch)
+    ranks, damped = rises[RANKS], rises[_DAMPED]
 
     turns = np.vstack([expit((middle - _KINKS_AT) / 0.08), expit((middle - _KINKS_AT[::2]) / 0.45)]) - 0.5
     kinks = [
@@ -96,7 +96,9 @@ def _standardised(rises: Floats, sketch: Sketch) -> Floats:
     within = np.diff(np.clip(normal, -2.5, 2.5)) / np.diff(normal)
     values = np.zeros((len(rises), len(normal)))
     values[:, 1:] = np.cumsum(rises * (within + 1e-12), axis=1)
-    share = sketch.bands.weight @ sketch.spread / sketch.bands.total
+    # The small addition keeps the scale finite when one score has nearly all the weight.
+    share = sketch.bands.weight @ sketch.spread / sketch.bands.total + 1e-6
+    share /= share.sum()
     return rises / np.sqrt((values - (values @ share)[:, None]) ** 2 @ share)[:, None]
 
 

@@ -1,5 +1,6 @@
 """The average of all shapes by their posterior probability, and the error of any curve against it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,19 @@ from scorecal.table import Floats, ScoreTable
 # Log-odds are eased towards these limits, beyond which float64 could not keep PDs apart.
 _EASED_FROM = (-20.0, 10.0)
 _EASED_OVER = 8.0
+# One shape's error at a wild score may be astronomical, and would swamp the others however unlikely it is.
 _LARGEST_ERROR = 5.0
 # Exact 0 and 1 sit beyond the logit of every other float64, so that no score can pass them.
 _ZERO_AND_ONE = (-746.0, 38.0)
+# Each costs a pass over clustered rows, and the data decide few more than this.
 _ROBUST_DIRECTIONS = 5
-BAND_PRIOR = [1.0, 1.0, 1.0, 1.0]
+# The errors of lines, kinks and splines are widened by these factors. Posterior intervals are right on
+# average along a curve but too short where it bends most; 1.25 evens that out on the development shapes.
+_WIDER = (1.0, 1.25, 1.25)
+
+# Platt's line stands until a bend makes the data this many times as likely, which about 1 straight
+# sample in 40 does by chance.
+BENEFIT_OF_DOUBT = math.e
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +56,9 @@ class Blend:
 
     @property
     def log_odds(self) -> Floats:
-        return _shares(self.prior, self.evidence) @ self.curves
+        """Those of the mean PD, which is the forecast with the least expected log-loss."""
+        shares = _shares(self.prior, self.evidence)
+        return np.log(shares @ expit(self.curves)) - np.log(shares @ expit(-self.curves))
 
     @property
     def log_bayes_factor(self) -> float:
@@ -56,25 +67,19 @@ class Blend:
         total = np.logaddexp.reduce(np.log(others / others.sum()) + np.delete(self.evidence, PLATT))
         return float(total - self.evidence[PLATT])
 
-    def information(self, log_odds: Floats) -> Floats:
-        """Each band's Fisher information under a curve given at the knots."""
-        at_bands = self.sketch.spread @ log_odds
-        return (self.counts.bad + self.counts.good) * expit(at_bands) * expit(-at_bands)
-
     def band(self, log_odds: Floats) -> Band:
         """The posterior mean square of (true curve − `log_odds`): noise and possible bias together."""
-        sizes = [len(family) for family in self.errors]
-        prior = self.prior * np.repeat(BAND_PRIOR[1:], sizes)
-        prior[PLATT] *= BAND_PRIOR[0]
+        prior = self.prior.copy()
+        prior[PLATT] *= BENEFIT_OF_DOUBT
         shares = _shares(prior, self.evidence)
-        roots = np.split(np.sqrt(shares), np.cumsum(sizes)[:-1])
+        roots = np.split(np.sqrt(shares), np.cumsum([len(family) for family in self.errors])[:-1])
         noise = np.vstack(
             [np.vstack(root[:, None, None] * family) for root, family in zip(roots, self.errors, strict=True)]
         )
         square = noise.T @ noise
         if not self.sketch.bands.plain:
             square = self._robust(square)
-        gaps = self.curves - _eased(log_odds)
+        gaps = self.curves - np.clip(log_odds, _EASED_FROM[0] - _EASED_OVER, _EASED_FROM[1] + _EASED_OVER)
         square = (square + (gaps.T * shares) @ gaps)[:: self.sign, :: self.sign]
         name = "averaged" if self.sketch.bands.plain else "averaged_robust"
         return Band(name, self.knots[:: self.sign], square.diagonal().copy(), square.diagonal(1).copy())
@@ -83,13 +88,15 @@ class Blend:
         """Scale the variances by the sandwich, taken in the directions where the data count most."""
         values, vectors = np.linalg.eigh(covariance)
         root = vectors * np.sqrt(np.maximum(values, 0))
-        spread, log_odds = self.sketch.spread, self.log_odds
-        at_bands = spread @ root
-        _, turn = np.linalg.eigh((at_bands.T * self.information(log_odds)) @ at_bands)
+        spread = self.sketch.spread
+        pds, at_bands = expit(spread @ self.log_odds), spread @ root
+        information = (self.counts.bad + self.counts.good) * pds * (1 - pds)
+        _, turn = np.linalg.eigh((at_bands.T * information) @ at_bands)
         directions = root @ turn[:, -_ROBUST_DIRECTIONS:]
-        functions, pds = (spread @ directions).T, expit(spread @ log_odds)
+        functions = (spread @ directions).T
         extra = self.counts.covariance(functions, pds) - self.counts.nominal(functions, pds)
         ratio = 1 + ((directions @ extra) * directions).sum(axis=1) / covariance.diagonal()
+        # The sandwich is noisy where defaults are few, so it may at most halve a variance.
         scale = np.sqrt(np.maximum(ratio, 0.5))
         return covariance * np.outer(scale, scale)
 
@@ -99,10 +106,10 @@ def blend_of(table: ScoreTable, sign: int) -> Blend:
     sketch = sketch_of(table, sign)
     counts, shapes = counts_of(sketch), families(sketch)
     curves, errors, evidence = [], [], []
-    for family in shapes:
+    for family, wider in zip(shapes, _WIDER, strict=True):
         fitted = posterior(family.basis @ sketch.spread.T, counts.bad, counts.good, counts.log_odds)
         curves.append((fitted.mode[:, None] @ family.basis)[:, 0])
-        error = fitted.root @ family.basis
+        error = wider * fitted.root @ family.basis
         size = np.sqrt((error**2).sum(axis=1, keepdims=True))
         errors.append(error / np.maximum(size / _LARGEST_ERROR, 1))
         evidence.append(fitted.evidence)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, expit
 
 from scorecal.errors import UnsuitableError
-from scorecal.fitting.blend import Blend, blend_of
+from scorecal.fitting.blend import BENEFIT_OF_DOUBT, Blend, blend_of
 from scorecal.fitting.information import counts_of, rank_polynomials
 from scorecal.fitting.platt import fit_platt
 from scorecal.fitting.shape import Shape, held
@@ -19,8 +19,6 @@ from scorecal.table import ScoreTable
 from scorecal.validation.ranking import rank_z
 from scorecal.wording import phrase
 
-# A bend must make the data this many times as likely. About 1 straight sample in 25 gets there.
-_BEND = math.e
 _CLEAR_BEND = 1000.0
 _CLEAR_Z = 2.0
 # A function that the line already explains to within this share of its variance is no bend.
@@ -35,7 +33,7 @@ def fit_auto(table: ScoreTable, sign: int, blend: Blend | None = None) -> Shape:
         return replace(fit_smooth(table, sign, blend), why=phrase("fit.flattened"))
     # Two scores cannot show a bend. Nor can separated outcomes, which every steep curve fits perfectly.
     can_bend = len(table) > 2 and not is_separated(bands)
-    if can_bend and evidence > math.log(_BEND):
+    if can_bend and evidence > math.log(BENEFIT_OF_DOUBT):
         why = phrase("fit.clearly_bent", ratio=_CLEAR_BEND)
         if evidence < math.log(_CLEAR_BEND):
             why = phrase("fit.bent", ratio=round(math.exp(evidence)))
@@ -61,10 +59,10 @@ def bend_p_value(table: ScoreTable, sign: int) -> float:
     u sums (outcome − PD) times each part of the cubic that the line does not already hold. V is the
     information or, with weights or repeated obligors, the sandwich.
     """
-    if len(table) < 3 or not 0 < table.rate < 1:
+    if len(table) < 3 or not 0 < table.rate < 1 or len(table := held(table)) < 3:
         return 1.0
-    sketch = sketch_of(held(table), sign) if len(held(table)) > 2 else None
-    if sketch is None or is_separated(sketch.bands):
+    sketch = sketch_of(table, sign)
+    if is_separated(sketch.bands):
         return 1.0
     counts = counts_of(sketch)
     rows = ScoreTable(sketch.axis, np.array([counts.bad, counts.good]))

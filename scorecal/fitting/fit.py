@@ -162,7 +162,8 @@ def fit_table(
             "For upper bounds on the PDs, use most_prudent." if ordinary.totals[1] else "Check the outcomes."
         )
         raise UnsuitableError(
-            f"There are {ordinary.defaults:,} defaults in {ordinary.rows:,} scored rows, so no curve can be fitted. {advice}"
+            f"There are {ordinary.defaults:,} defaults in {ordinary.rows:,} scored rows, "
+            f"so no curve can be fitted. {advice}"
         )
     on_axis = ordinary.rekeyed(score.to_axis(ordinary.score)) if score.unit else ordinary
     shape = _flat(on_axis) if len(on_axis) == 1 and needs_defaults else method(on_axis, score.sign)

@@ -6,7 +6,7 @@ from scipy.optimize import isotonic_regression
 from scorecal.curve import Band, Curve
 from scorecal.errors import UnsuitableError
 from scorecal.fitting.shape import Shape
-from scorecal.table import Integers, ScoreTable
+from scorecal.table import Floats, Integers, ScoreTable
 from scorecal.wording import phrase
 
 
@@ -34,7 +34,6 @@ def fit_isotonic(table: ScoreTable, sign: int) -> Shape:
         )
     steps, starts = steps.pooled(np.flatnonzero(kept), steps.score[kept]), starts[kept]
     log_odds = np.log(steps.bad / steps.good)
-    variance = (1 / steps.bad + 1 / steps.good) / steps.efficiency(steps.bad / steps.weight)
 
     rows = np.column_stack([starts, np.append(starts[1:], len(table)) - 1]).ravel()
     distinct = np.append(True, rows[1:] > rows[:-1])
@@ -45,6 +44,20 @@ def fit_isotonic(table: ScoreTable, sign: int) -> Shape:
         knots[0] = table.score[1] - 1
     if np.isinf(knots[-1]):
         knots[-1] = table.score[-2] + 1
-    variance = variance[step]
+    variance = _variances(steps)[step]
     band = Band("isotonic", knots, variance, np.sqrt(variance[1:] * variance[:-1]))
     return Shape("isotonic", Curve(knots, log_odds[step], extends=False), band, phrase("fit.isotonic"))
+
+
+def _variances(steps: ScoreTable) -> Floats:
+    """The sandwich variance of each step's log-odds, as if its ends had been fixed in advance.
+
+    That the data chose them is allowed for by `Band.critical`.
+    """
+    squares = steps.sums[2:4] if steps.weighted else steps.sums
+    variance = squares[0] / steps.bad**2 + squares[1] / steps.good**2
+    if (rows := steps.obligors) is None:
+        return variance
+    pairs, pair = np.unique(rows.obligor.astype(np.int64) * len(steps) + rows.position, return_inverse=True)
+    influence = np.bincount(pair, rows.bad / steps.bad[rows.position] - rows.good / steps.good[rows.position])
+    return np.maximum(variance, np.bincount(pairs % len(steps), influence**2, len(steps)))

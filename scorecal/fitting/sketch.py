@@ -18,6 +18,8 @@ _CUTS = ndtr(0.08 * (np.arange(-60, 60) + 0.5))
 _KNOTS = np.concatenate([[-4.0, -3.5, -3.1], 0.2 * np.arange(-14, 15), [3.1, 3.5, 4.0]])
 # Fewer rows than this beyond a knot would make the curve follow the gaps between single scores.
 _TAIL_ROWS = 3
+# Distances from the outer deciles, in units of the gap between them.
+_WILD = np.pi * 1000.0 ** np.arange(1, 5)
 _DECILE = 1.2816
 # Further out than this many standard deviations, every curve has long reached a PD of 0 or 1.
 _FARTHEST = 1e5
@@ -53,10 +55,12 @@ class Sketch:
         even = np.rint(np.interp(_KNOTS, self.normal, every)).astype(int)
         # The score before a wild one is a knot too, or its neighbours would share one PD.
         size = np.abs(self.held - np.interp(0, self.normal, self.held))
-        before_gap = np.maximum(np.append(size[1:], 0), np.append(0, size[:-1])) / 10 > size
+        beyond = np.maximum(np.append(size[1:], 0), np.append(0, size[:-1]))
+        bulk = np.ptp(np.interp([-_DECILE, _DECILE], self.normal, self.held))
+        before_gap = beyond / 10 > np.maximum(size, bulk)
         finite = every[np.isfinite(self.bands.score)]
         ends = [0, finite[0], finite[-1], every[-1]]
-        return np.unique([*ends, *even[inside[even]], *every[before_gap & (np.abs(self.normal) > 2)]])
+        return np.unique([*ends, *even[inside[even]], *every[before_gap]])
 
     @cached_property
     def spread(self) -> Floats:
@@ -98,5 +102,11 @@ def _banded(table: ScoreTable) -> ScoreTable:
         return table
     low, high = np.isinf(table.score[[0, -1]]).tolist()
     cuts = np.searchsorted(_middles(table), _CUTS)
-    starts = np.sort([0, 1, 1 + low, last - high, last, *cuts[cuts < last]])
+    # So is the last score before each of several wild distances, lest a band straddle a gulf.
+    deciles = np.clip(cuts[np.searchsorted(_CUTS, [0.1, 0.9]) - [0, 1]], 1 + low, last - high)
+    first, ninth = (table.score[deciles] + table.score[deciles - 1]) / 2
+    wild = np.searchsorted(table.score, [first - _WILD * (ninth - first), ninth + _WILD * (ninth - first)])
+    below, above = wild[0][wild[0] > 0], wild[1][wild[1] <= last]
+    starts = np.sort([0, 1, 1 + low, last - high, last, *cuts, *below, *below + 1, *above - 1, *above])
+    starts = starts[(starts >= 0) & (starts <= last)]
     return table.averaged(starts[run_starts(starts)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import expit, logit
 
 from scorecal.curve import Curve
 from scorecal.errors import UnsuitableError
@@ -11,8 +12,10 @@ from scorecal.logistic import solve_shift
 from scorecal.table import Floats, ScoreTable
 from scorecal.wording import phrase
 
-# The flattest stretch keeps this share of the overall slope: enough to rank by, too little to bias a PD.
+# The flattest stretch keeps this share of the overall slope (or of a weak one, if that is more):
+# enough to rank by, too little to bias a PD.
 _LEAST_SLOPE = 0.01
+_WEAK = 0.1
 _FLAT = 1e-6
 # An end segment may be this much steeper than the outer tenth of the rows before it is tamed.
 _STEEPEST_END = 1.5
@@ -34,12 +37,14 @@ def fit_smooth(table: ScoreTable, sign: int, blend: Blend | None = None) -> Shap
 
 
 def _rising(blend: Blend) -> Floats:
-    """The nearest curve to the average, by Fisher information, that never rises slower than a faint ramp."""
-    sketch, average = blend.sketch, blend.log_odds
-    weight = blend.information(average) @ sketch.spread
-    ramp = _LEAST_SLOPE * blend.slope * sketch.normal[sketch.knots]
-    rest = isotonic_regression(average - ramp, weights=weight + 1e-12 * weight.max()).x
-    if blend.slope < _FLAT or rest[-1] - rest[0] < _FLAT:
+    """The average with every dip pooled, which keeps its mean PD, on top of a faint ramp."""
+    sketch, bands = blend.sketch, blend.sketch.bands
+    weight = (blend.counts.bad + blend.counts.good) @ sketch.spread
+    ramp = _LEAST_SLOPE * max(blend.slope, _WEAK) * sketch.normal[sketch.knots]
+    rest = logit(isotonic_regression(expit(blend.log_odds - ramp), weights=weight).x)
+    # How much higher the defaults rank than the other rows.
+    lead = sketch.normal @ (bands.bad / bands.totals[0] - bands.good / bands.totals[1])
+    if lead < _FLAT or rest[-1] - rest[0] < _FLAT:
         raise UnsuitableError(
             f"The default rate does not {'rise' if blend.sign > 0 else 'fall'} with the score, as the card's "
             "direction says it should. Check higher_is (or the order of grades); with very few defaults, "

@@ -1,0 +1,57 @@
+"""How close the PDs come to the truth, and how often their intervals hold it. Needs the benchmark extra."""
+
+import argparse
+import time
+from pathlib import Path
+
+import accuracy_classifiers
+import accuracy_coverage
+import accuracy_real
+import accuracy_simulated
+from accuracy_shapes import REPORTING, SETS
+
+import scorecal as sc
+
+
+def time_of_choosing():
+    """What the default method costs beside Platt alone: the best of seven fits, in processor time."""
+    print("rows       curve       score       platt ms  auto ms")
+    for rows in (10_000, 3_000_000):
+        for truth in (REPORTING[0], REPORTING[4]):
+            rng = accuracy_simulated.generator("time", rows)
+            score, pds = truth.draw(rng, rows, 0.03)
+            default = rng.random(rows) < pds
+            for kind, values in (("whole", score.round()), ("continuous", score)):
+                times = {"platt": [], "auto": []}
+                for method in [*times] * 7:
+                    start = time.process_time()
+                    sc.fit(values, default, method=method)
+                    times[method].append(1000 * (time.process_time() - start))
+                print(
+                    f"{rows:<10,} {truth.name:11} {kind:11} {min(times['platt']):8.1f} {min(times['auto']):8.1f}"
+                )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "study", choices=["simulated", "real", "coverage", "bend", "time", "critical", "classifiers"]
+    )
+    parser.add_argument("--shapes", choices=list(SETS), default="reporting", help="tune on development only")
+    parser.add_argument(
+        "--cache", type=Path, help="a file that keeps the other libraries' results between runs"
+    )
+    options = parser.parse_args()
+    {
+        "simulated": lambda: accuracy_simulated.report(options.shapes, options.cache),
+        "real": accuracy_real.report,
+        "coverage": lambda: accuracy_coverage.report(options.shapes),
+        "bend": lambda: accuracy_coverage.bend_test_size(options.shapes),
+        "classifiers": accuracy_classifiers.report,
+        "time": time_of_choosing,
+        "critical": accuracy_coverage.critical_values,
+    }[options.study]()
+
+
+if __name__ == "__main__":
+    main()

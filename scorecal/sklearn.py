@@ -1,0 +1,238 @@
+"""A scikit-learn classifier whose probabilities are calibrated PDs."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scorecal.calibration import Calibration
+from scorecal.errors import ScorecalError, ScorecalWarning, UnsuitableError, listing, require
+from scorecal.fitting.fit import METHODS, fit_table
+from scorecal.inputs import check_paired, share, table_of, weights_of
+from scorecal.logistic import is_separated
+from scorecal.score import ScoreType, choice
+from scorecal.table import Floats, ScoreTable
+from scorecal.wording import english, phrase
+
+require("sklearn.frozen", "sklearn")
+
+from sklearn import get_config  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone  # noqa: E402
+from sklearn.frozen import FrozenEstimator  # noqa: E402
+from sklearn.linear_model import LogisticRegression  # noqa: E402
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_predict  # noqa: E402
+from sklearn.pipeline import Pipeline  # noqa: E402
+from sklearn.utils import Tags, assert_all_finite, get_tags  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter  # noqa: E402
+
+
+class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fit a binary classifier, and calibrate its scores on rows that it has not seen.
+
+    One calibration is fitted to the cross-fitted scores, and one classifier to all rows. The score is
+    `decision_function` where there is one, else `predict_proba`.
+
+    Args:
+        estimator: Any binary classifier or pipeline; logistic regression if None. A `FrozenEstimator`
+            is not refitted, and all rows calibrate it.
+        method: As in `scorecal.fit`. If it is unsuitable, "auto" or else one PD for all takes its place,
+            with a warning.
+        cv: A number of stratified folds, a splitter, a list of splits, or "prefit" for a fitted estimator.
+        target_rate: Shift the mean PD of the calibration rows to this default rate.
+        default_value: The class that is a default; the later in sorted order if None.
+        n_jobs: How many folds are fitted at once.
+
+    Attributes:
+        estimator_: The fitted classifier.
+        calibration_: The `Calibration` from its score for the default class to the PD.
+        classes_: The two classes, in the order of the columns of `predict_proba`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        method: str = "auto",
+        cv: Any = 5,
+        target_rate: float | None = None,
+        default_value: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.cv = cv
+        self.target_rate = target_rate
+        self.default_value = default_value
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`sample_weight` holds sampling weights. `groups` are obligors, each kept within one fold."""
+        choice(self.method or "", "method", tuple(METHODS))
+        target = None if self.target_rate is None else share(self.target_rate, "target_rate")
+        y = self._read_classes(y)
+        weight = _weights(sample_weight)
+        check_paired(y=y, sample_weight=weight, groups=groups)
+        estimator = self._estimator()
+        if isinstance(estimator, FrozenEstimator) or (isinstance(self.cv, str) and self.cv == "prefit"):
+            check_is_fitted(estimator)
+            if not np.array_equal(getattr(estimator, "classes_", self.classes_), self.classes_):
+                raise ScorecalError(
+                    f"The estimator's classes are {listing(estimator.classes_)}, but y has {listing(self.classes_)}."
+                )
+            self.estimator_ = estimator
+            output = getattr(estimator, _response(estimator))(X)
+            check_paired(X=np.asarray(output), y=y)
+        else:
+            options = _weight_option(estimator, weight)
+            self.estimator_ = clone(estimator).fit(X, y, **options)
+            folds = self._folds(X, y, groups)
+            response = _response(self.estimator_)
+            output = cross_val_predict(
+                estimator, X, y, cv=folds, n_jobs=self.n_jobs, method=response, params=options
+            )
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+            elif hasattr(self, name):
+                delattr(self, name)
+
+        score = self._score(output)
+        table = _table(score, y == self.classes_[self._default], weight, groups)
+        # A tree's scores may be nearly all 0 or 1, which leaves no logits to fit.
+        probability = _response(self.estimator_) == "predict_proba" and np.sum(table.score % 1 > 0) > 1
+        calibration = _calibrate(
+            table, ScoreType("probability" if probability else "points", "riskier"), self.method
+        )
+        for caution in calibration.findings:
+            warnings.warn(english(caution), ScorecalWarning, stacklevel=2)
+        if target is not None:
+            calibration = calibration.shift_to(target, on=_within_reach(score, calibration), weight=weight)
+        self.calibration_ = calibration
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self, "calibration_")
+        score = self._score(getattr(self.estimator_, _response(self.estimator_))(X))
+        pds = self.calibration_.predict(_within_reach(score, self.calibration_))
+        return np.column_stack([1 - pds, pds] if self._default else [pds, 1 - pds])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likelier class. A lender's cut-off is rarely a PD of 50%: apply it to `predict_proba`."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags = replace(get_tags(self._estimator()).input_tags)
+        return tags
+
+    def _estimator(self) -> Any:
+        return LogisticRegression() if self.estimator is None else self.estimator
+
+    def _read_classes(self, y: Any) -> NDArray[Any]:
+        if y is None:
+            raise ScorecalError("CalibratedClassifier requires y to be passed, but the target y is None.")
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) != 2:
+            found = "1 class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
+            raise ScorecalError(
+                f"Only binary classification is supported. y has {found}: {listing(self.classes_)}."
+            )
+        classes = self.classes_.tolist()
+        if self.default_value is not None and self.default_value not in classes:
+            raise ScorecalError(f'default_value is "{self.default_value}", but y has {listing(classes)}.')
+        self._default = 1 if self.default_value is None else classes.index(self.default_value)
+        return y
+
+    def _folds(self, X: Any, y: NDArray[Any], groups: Any) -> list[Any]:
+        splitter = self.cv
+        if isinstance(splitter, str):
+            raise ScorecalError(f'cv cannot be "{splitter}". Give a number of folds, a splitter or "prefit".')
+        if splitter is None or isinstance(splitter, int | np.integer):
+            rarer = int(np.unique(y, return_counts=True)[1].min())
+            if rarer < 2:
+                raise ScorecalError("One class has only 1 sample, so it cannot be both fitted and held out.")
+            kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+            splitter = kind(min(5 if splitter is None else splitter, rarer))
+        return list(splitter.split(X, y, groups) if hasattr(splitter, "split") else splitter)
+
+    def _score(self, output: Any) -> Floats:
+        """The classifier's output as a score that rises with the risk of the default class."""
+        output = np.asarray(output, dtype=float)
+        if output.ndim == 2 and output.shape[1] == 2:
+            return output[:, self._default]
+        return output.ravel() if self._default else -output.ravel()
+
+
+def _response(estimator: Any) -> str:
+    for name in ("decision_function", "predict_proba"):
+        if hasattr(estimator, name):
+            return name
+    raise ScorecalError(f"{type(estimator).__name__} has neither decision_function nor predict_proba.")
+
+
+def _weights(sample_weight: Any) -> Floats | None:
+    if sample_weight is not None and not np.asarray(sample_weight).any():
+        raise ScorecalError("Every sample weight is zero, so no row counts.")
+    return weights_of(sample_weight)
+
+
+def _weight_option(estimator: Any, weight: Floats | None) -> dict[str, Floats]:
+    """The weights under the name by which the estimator's `fit` takes them."""
+    if weight is None:
+        return {}
+    if get_config()["enable_metadata_routing"] and isinstance(estimator, Pipeline):
+        return {"sample_weight": weight}
+    name = ""
+    while isinstance(estimator, Pipeline):
+        step, estimator = estimator.steps[-1]
+        name += f"{step}__"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return {f"{name}sample_weight": weight}
+    warnings.warn(
+        f"{type(estimator).__name__} takes no sample_weight, so the weights apply to the calibration alone.",
+        ScorecalWarning,
+        stacklevel=3,
+    )
+    return {}
+
+
+def _table(score: Floats, default: NDArray[Any], weight: Floats | None, groups: Any) -> ScoreTable:
+    """Weights are sampling weights, as everywhere in scorecal, although scikit-learn's are repeats.
+
+    Platt and isotonic curves are the same under both readings unless the scores separate the classes.
+    Then no residual is left to measure a weight's worth by, so whole numbers are read as repeats.
+    """
+    table, _ = table_of(score, default, weight=weight, id=groups)
+    if not 0 < table.rate < 1:
+        raise ScorecalError("Only one class has any weight, so there is nothing to calibrate.")
+    if weight is not None and is_separated(table) and not (weight % 1).any():
+        return ScoreTable(table.score, table.sums[:2], table.obligors)
+    return table
+
+
+def _calibrate(table: ScoreTable, score: ScoreType, method: str) -> Calibration:
+    """A search over models has to survive a useless one, so each refusal gives way to a plainer curve."""
+    for tried in dict.fromkeys([method, "auto"]):
+        try:
+            calibration = fit_table(table, score, METHODS[tried])
+        except UnsuitableError:
+            continue
+        if tried == method:
+            return calibration
+        why = phrase("fit.fell_back", method=method, used=calibration.method)
+        return replace(calibration, findings=(why, *calibration.findings))
+    flat = fit_table(table.rekeyed(np.full(len(table), 0.5)), score, METHODS["platt"])
+    return replace(flat, why=phrase("fit.unranked"), findings=(phrase("fit.unranked"),))
+
+
+def _within_reach(score: Floats, calibration: Calibration) -> Floats:
+    """A classifier has no special codes, so a far-out margin is simply the safest or the riskiest."""
+    return np.clip(score, *calibration.rule().valid)

@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, log_expit, logit, ndtr
+
+import scorecal as sc
+from scorecal.fitting.posterior import posterior
+
+# A standard normal z gives a score, and the true log-odds.
+SHAPES = {
+    "straight": lambda z: (600 + 50 * z, 1.2 * z - 3),
+    "floor": lambda z: (z, logit(0.02 + 0.98 * expit(2 * z - 4))),
+    "kink": lambda z: (z, 0.3 * z + 1.5 * np.maximum(z - 0.5, 0) - 3),
+    "percentile": lambda z: (100 * ndtr(z), 1.2 * z - 3),
+    "heavy tail": lambda z: (np.exp(3 * z), 1.2 * z - 3),
+    "over-confident": lambda z: (expit(5 * np.sinh(z) - 5), 1.2 * z - 3),
+}
+
+
+def sample(shape, rows=5000, seed=0):
+    rng = np.random.default_rng(seed)
+    score, log_odds = SHAPES[shape](rng.standard_normal(rows))
+    return score, rng.random(rows) < expit(log_odds), expit(log_odds)
+
+
+def smooth(score, default, **options):
+    return sc.fit(score, default, method="smooth", special=[], **options)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_it_finds_the_true_curve(shape):
+    score, default, truth = sample(shape, 50_000)
+    pds = smooth(score, default).predict(score)
+    # Twice the excess log-likelihood is about chi-square in the number of coefficients.
+    excess = stats.entropy([truth, 1 - truth], [pds, 1 - pds]).sum()
+    assert 2 * excess < stats.chi2.ppf(0.99, 6)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_it_keeps_the_ranking_and_the_default_rate_with_few_knots(shape):
+    score, default, _ = sample(shape)
+    cal = smooth(score, default)
+    assert (np.diff(cal.predict(np.unique(score))) > 0).all()
+    assert cal.predict(score).mean() == pytest.approx(default.mean(), rel=1e-10)
+    assert len(cal.curve.knots) <= 48
+
+
+def test_it_rises_strictly_where_the_data_fall():
+    count, default = [2000] * 6, [60, 40, 20, 20, 100, 400]
+    pds = smooth(range(6), default, count=count).predict(range(6))
+    assert (np.diff(pds) > 0).all()
+    assert pds[:4] == pytest.approx(140 / 8000, rel=0.1)
+
+
+def test_it_shrinks_to_the_line_when_the_rates_lie_on_one():
+    score = np.arange(-30, 31) / 10
+    count = np.rint(1e6 * stats.norm.pdf(score))
+    truth = expit(score - 2)
+    pds = smooth(score, np.rint(count * truth), count=count).predict(score)
+    np.testing.assert_allclose(pds, truth, rtol=0.005)
+
+
+@pytest.mark.parametrize("shape", ["floor", "heavy tail"])
+def test_the_unit_and_direction_of_the_score_do_not_matter(shape):
+    score, default, _ = sample(shape)
+    cal, other = smooth(score, default), smooth(7 - 1e6 * score, default)
+    np.testing.assert_allclose(other.predict(7 - 1e6 * score), cal.predict(score), rtol=1e-8)
+    np.testing.assert_allclose(other.interval(7 - 1e6 * score), cal.interval(score), rtol=1e-7)
+
+
+def test_the_unit_of_the_weights_does_not_matter():
+    score, default, _ = sample("kink")
+    weight = np.where(default, 1, 7.0) * np.linspace(1, 2, len(score))
+    cal, other = (smooth(score, default, weight=weight * unit) for unit in (1, 1e-7))
+    np.testing.assert_allclose(other.interval(score), cal.interval(score), rtol=1e-8)
+    assert np.average(cal.predict(score), weights=weight) == pytest.approx(
+        np.average(default, weights=weight)
+    )
+
+
+def test_equal_weights_and_copied_obligors_add_no_information():
+    score, default, _ = sample("kink", 2000)
+    expected = smooth(score, default).interval(score)
+    np.testing.assert_allclose(
+        smooth(score, default, weight=[50] * 2000).interval(score), expected, rtol=1e-8
+    )
+    rows = np.tile(np.arange(2000), 4)
+    inner = np.abs(score) < 2
+    copied = np.array(smooth(score[rows], default[rows], id=rows).interval(score))
+    np.testing.assert_allclose(copied[:, inner], np.array(expected)[:, inner], rtol=0.02)
+
+
+def test_exact_zero_and_one_get_pds_of_their_own():
+    score, rate = [0, 0.02, 0.1, 0.5, 0.9, 1], np.array([0.002, 0.02, 0.05, 0.1, 0.2, 0.6])
+    cal = smooth(score, rate * 1e5, count=[1e5] * 6)
+    np.testing.assert_allclose(cal.predict(score), rate, rtol=0.1)
+    assert (np.diff(cal.predict([0, 1e-300, 1e-9, 0.02, 0.9, 1 - 1e-15, 1])) > 0).all()
+
+
+def test_grades_get_one_knot_each():
+    grades = list("ABCDE")
+    cal = smooth(grades, [0, 3, 2, 20, 45], count=[300] * 5, grades=grades)
+    assert cal.curve.knots.tolist() == [1, 2, 3, 4, 5]
+    assert (np.diff(cal.predict(grades)) > 0).all()
+
+
+def test_two_scores_get_their_own_rates():
+    cal = smooth([500, 700], [800, 100], count=[10_000, 10_000])
+    assert cal.predict([500, 700]) == pytest.approx([0.08, 0.01], rel=0.01)
+
+
+def test_wild_scores_leave_the_rest_alone():
+    score, default, _ = sample("straight")
+    wild = np.where(np.arange(len(score)) % 200 == 0, (score - 600) * 1e25, score)
+    cal = smooth(wild, default)
+    assert cal.predict([550, 600, 650]) == pytest.approx(expit([-4.2, -3, -1.8]), rel=0.25)
+    assert (np.diff(cal.predict(np.unique(wild))) > 0).all()
+
+
+def test_it_runs_on_gently_past_the_top_of_a_percentile_rank():
+    score, default, _ = sample("percentile", 50_000)
+    top, beyond = logit(smooth(score, default).predict([score.max(), 101]))
+    assert 0 < beyond - top < 0.5
+
+
+@pytest.mark.parametrize("default", [np.arange(200) >= 150, np.isin(np.arange(200), [120, 180, 195])])
+@pytest.mark.filterwarnings("ignore:The curve rests")
+def test_separation_and_a_handful_of_defaults_give_a_sound_curve(default):
+    pds = smooth(np.arange(200), default, higher_is="riskier").predict(np.arange(200))
+    assert (np.diff(pds) > 0).all()
+    assert 0 < pds[0] < 0.01 and pds[-1] < 1
+    assert pds.mean() == pytest.approx(default.mean())
+
+
+@pytest.mark.parametrize("default", [[30, 30, 30], [33, 30, 28]])
+def test_it_refuses_a_flat_or_inverted_curve(default):
+    with pytest.raises(sc.UnsuitableError, match="does not rise"):
+        smooth([1, 2, 3], default, count=[1000] * 3, higher_is="riskier")
+
+
+def test_the_evidence_is_the_integral_of_likelihood_over_prior():
+    design = np.array([[3.0, 3.0, 3.0], [-1.0, 0.0, 1.0]])
+    bad, good = np.array([20.0, 45, 110]), np.array([480.0, 455, 390])
+    grid = np.stack(np.meshgrid(np.linspace(-1.2, -0.3, 301), np.linspace(0, 2, 301)), axis=-1)
+    height = (
+        log_expit(grid @ design) @ bad + log_expit(-grid @ design) @ good + stats.norm.logpdf(grid).sum(-1)
+    )
+    integral = np.logaddexp.reduce(height.ravel()) + np.log(0.9 / 300 * 2 / 300)
+    assert posterior(design[None], bad, good, np.zeros(3)).evidence[0] == pytest.approx(integral, abs=0.01)

@@ -1,0 +1,165 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import scorecal as sc
+from scorecal.sklearn import CalibratedClassifier
+
+
+def loans(rows=3000, seed=0):
+    """Four noisy copies of one risk driver, which make naive Bayes over-confident."""
+    rng = np.random.default_rng(seed)
+    features = rng.standard_normal((rows, 1)) + 0.3 * rng.standard_normal((rows, 4))
+    pds = expit(-2.3 + 1.2 * features.mean(axis=1))
+    return features, (rng.random(rows) < pds).astype(int), pds
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([CalibratedClassifier(), CalibratedClassifier(GaussianNB(), cv=3)])
+def test_scikit_learn_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", [GaussianNB(), LinearSVC(), None])
+def test_probabilities_are_close_to_the_true_pds(estimator):
+    features, default, _ = loans(8000)
+    new, _, truth = loans(seed=1)
+    pds = CalibratedClassifier(estimator).fit(features, default).predict_proba(new)[:, 1]
+    # Twice the standard error of a PD from five coefficients.
+    assert np.abs(pds - truth).mean() < 2 * np.sqrt(5 * default.var() / len(default))
+
+
+def test_platt_is_a_logistic_regression_on_the_cross_fitted_margins():
+    features, default, _ = loans()
+    margins = cross_val_predict(LinearSVC(), features, default, method="decision_function")
+    line = LogisticRegression(C=1e12, tol=1e-10).fit(margins[:, None], default)
+    expected = line.predict_proba(LinearSVC().fit(features, default).decision_function(features)[:, None])
+    model = CalibratedClassifier(LinearSVC(), method="platt").fit(features, default)
+    np.testing.assert_allclose(model.predict_proba(features), expected, atol=1e-6)
+
+
+def test_a_forest_is_not_calibrated_on_rows_that_it_has_memorised():
+    features, default, _ = loans(1500)
+    new, _, truth = loans(seed=1)
+    model = CalibratedClassifier(RandomForestClassifier(15, random_state=0), cv=3).fit(features, default)
+    pds = model.predict_proba(new)[:, 1]
+    riskiest = pds >= np.quantile(pds, 0.9)
+    assert pds[riskiest].mean() == pytest.approx(truth[riskiest].mean(), rel=0.25)
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_a_fitted_model_is_calibrated_as_it_is(frozen):
+    fitted = LinearSVC().fit(*loans(seed=2)[:2])
+    before = fitted.coef_.copy()
+    features, default, _ = loans()
+    options = {"estimator": FrozenEstimator(fitted)} if frozen else {"estimator": fitted, "cv": "prefit"}
+    pds = CalibratedClassifier(method="platt", **options).fit(features, default).predict_proba(features)
+    theirs = CalibratedClassifierCV(FrozenEstimator(fitted)).fit(features, default).predict_proba(features)
+    np.testing.assert_array_equal(fitted.coef_, before)
+    np.testing.assert_allclose(pds, theirs, atol=0.005)
+    assert pds[:, 1].mean() == pytest.approx(default.mean())
+
+
+@pytest.mark.parametrize("estimator", [GaussianNB(), LinearSVC()])
+def test_the_target_rate_goes_to_the_named_class_with_its_weights(estimator):
+    features, default, _ = loans()
+    labels, weight = np.where(default, "bad", "good"), np.linspace(1, 3, len(default))
+    frozen = FrozenEstimator(estimator.fit(features, labels))
+    model = CalibratedClassifier(frozen, target_rate=0.02, default_value="bad").fit(features, labels, weight)
+    pds = model.predict_proba(features)[:, 0]
+    assert model.classes_.tolist() == ["bad", "good"]
+    assert np.average(pds, weights=weight) == pytest.approx(0.02, abs=1e-12)
+    assert pds[default == 1].mean() > 2 * pds[default == 0].mean()
+
+
+def test_weights_undo_sampling_through_a_pipeline():
+    features, default, _ = loans(20_000)
+    kept = (default == 1) | (np.arange(len(default)) % 5 == 0)
+    frame = pd.DataFrame(features, columns=list("abcd"))
+    model = CalibratedClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
+    model.fit(frame[kept], default[kept], sample_weight=np.where(default[kept], 1, 5))
+    assert model.predict_proba(frame)[:, 1].mean() == pytest.approx(default.mean(), rel=0.05)
+    assert model.estimator_.predict_proba(frame)[:, 1].mean() == pytest.approx(default.mean(), rel=0.05)
+    assert model.feature_names_in_.tolist() == list("abcd")
+
+
+def test_it_can_end_a_pipeline():
+    features, default, truth = loans()
+    pipeline = make_pipeline(StandardScaler(), CalibratedClassifier(GaussianNB())).fit(features, default)
+    assert np.abs(pipeline.predict_proba(features)[:, 1] - truth).mean() < 0.02
+
+
+def test_groups_keep_an_obligor_out_of_its_own_training_rows():
+    features, default, _ = loans(600)
+    obligor = np.tile(np.arange(600), 3)
+    model = CalibratedClassifier(DecisionTreeClassifier(random_state=0))
+    model.fit(features[obligor], default[obligor], groups=obligor)
+    assert model.predict_proba(features)[:, 1].max() < 0.6
+
+
+def test_a_far_out_margin_keeps_its_rank():
+    features, default, _ = loans()
+    pds = (
+        CalibratedClassifier().fit(features, default).predict_proba(np.outer([-1e3, -3, 3, 1e3], np.ones(4)))
+    )
+    assert (np.diff(pds[:, 1]) > 0).all()
+
+
+def test_a_useless_classifier_gives_the_default_rate_and_says_so():
+    features, default, _ = loans()
+    inverted = FrozenEstimator(LogisticRegression().fit(features, 1 - default))
+    with pytest.warns(sc.ScorecalWarning, match="does not rank risk"):
+        model = CalibratedClassifier(inverted).fit(features, default)
+    np.testing.assert_allclose(model.predict_proba(features)[:, 1], default.mean())
+
+
+def test_an_unsuitable_method_gives_way_and_says_so():
+    features = np.arange(100.0)[:, None]
+    frozen = FrozenEstimator(LogisticRegression().fit(features, features[:, 0] > 60))
+    with pytest.warns(sc.ScorecalWarning) as warned:
+        model = CalibratedClassifier(frozen, method="isotonic").fit(features, features[:, 0] > 60)
+    assert model.calibration_.method == "platt"
+    assert '"isotonic" cannot' in str(warned[0].message)
+
+
+def test_weights_that_the_estimator_cannot_take_are_reported():
+    features, default, _ = loans(600)
+    with pytest.warns(sc.ScorecalWarning, match="calibration alone"):
+        CalibratedClassifier(KNeighborsClassifier(40)).fit(features, default, np.ones(600))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "sigmoid"}, "method cannot be"),
+        ({"target_rate": 3.5}, "0.035"),
+        ({"default_value": "bad"}, "default_value"),
+        ({"cv": "frozen"}, "prefit"),
+        ({"estimator": LinearRegression()}, "neither"),
+        ({"estimator": FrozenEstimator(GaussianNB().fit([[0] * 4, [1] * 4], [1, 2]))}, "classes are"),
+    ],
+)
+def test_wrong_options_are_named(options, message):
+    with pytest.raises(sc.ScorecalError, match=message):
+        CalibratedClassifier(**options).fit(*loans(300)[:2])
+
+
+def test_the_module_loads_on_first_use():
+    code = "import sys, scorecal as sc; assert 'sklearn' not in sys.modules; sc.sklearn.CalibratedClassifier"
+    subprocess.run([sys.executable, "-c", code], check=True)
