@@ -25,6 +25,7 @@ Format = Literal[
     "text",  # a label; wraps only when long
     "prose",  # sentences; as a table's last column it reaches the page's edge
     "count",  # 12,345
+    "tally",  # 12,345, with a dot for nought so that a matrix shows its shape
     "integer",  # 2026
     "money",  # 1,234,567
     "percent",  # 0.123 as 12.3%
@@ -34,7 +35,8 @@ Format = Literal[
     "points",  # 612.4
     "ratio",  # 1.26
     "decimal",  # 0.712
-    "precise",  # 0.0312, for Brier and log-loss
+    "precise",  # 0.0312
+    "fine",  # 0.03125, for Brier and log-loss
     "exact",  # 0.03124567, for figures that are recomputed
     "p_value",  # 0.032 or <0.001
     "bp",  # basis points, signed: 12.5 as +12.5

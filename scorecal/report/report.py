@@ -5,13 +5,35 @@ from pathlib import Path
 from typing import Any
 
 from scorecal.calibration import Calibration
-from scorecal.report.content import Facts, Sheet
+from scorecal.report.sheets.alignment import alignment
+from scorecal.report.sheets.audit import audit
+from scorecal.report.sheets.backtests import backtests
+from scorecal.report.sheets.card import card_sheet
+from scorecal.report.sheets.cohorts import cohorts
+from scorecal.report.sheets.context import Report
+from scorecal.report.sheets.data import data
+from scorecal.report.sheets.history import history
+from scorecal.report.sheets.impact import impact
+from scorecal.report.sheets.level import level
+from scorecal.report.sheets.mapping import mapping
+from scorecal.report.sheets.methods import methods
+from scorecal.report.sheets.policy import policy
+from scorecal.report.sheets.recompute import recompute
+from scorecal.report.sheets.signoff import signoff
+from scorecal.report.sheets.summary import summary
 from scorecal.report.theme import Look
 from scorecal.report.workbook import write_workbook
+
+_BEFORE_CARDS = (summary, data, alignment, level, methods)
+_AFTER_CARDS = (backtests, cohorts, impact, history, mapping, recompute, policy, signoff, audit)
 
 
 def write_report(
     results: dict[str, Any], calibrations: Mapping[str, Calibration], look: Look, path: Path
 ) -> None:
-    facts = Facts([(name, card["reason"]) for name, card in results["cards"].items()])
-    write_workbook([Sheet("Summary", "Summary", "", [facts])], look, path)
+    """Write the workbook of a run from its results and its proposed calibrations."""
+    report = Report(results, calibrations, look.wording)
+    sheets = [sheet(report) for sheet in _BEFORE_CARDS]
+    sheets += [card_sheet(report, name) for name in report.cards]
+    sheets += [sheet(report) for sheet in _AFTER_CARDS]
+    write_workbook(sheets, look, path)

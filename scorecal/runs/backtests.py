@@ -14,7 +14,7 @@ from scorecal.validation.backtest import Groups, groups_of, tests
 from scorecal.validation.binomial import binomial_p, binomial_p_high
 from scorecal.validation.goodness import hosmer_lemeshow, normal_test
 from scorecal.validation.lights import Judge, Light, worst
-from scorecal.validation.scoring import spiegelhalter
+from scorecal.validation.scoring import brier, log_loss, spiegelhalter
 
 _FEWEST_YEARS = 3
 
@@ -46,10 +46,14 @@ def backtests(
     variance = level_variance + _shape_variance(trial, scale)[position[starts]]
     by_grade = rows(grades, variance, policy.material_grade_gap, policy.least_expected_in_group)
     names = [scale.names[at] for at in position[starts]]
-    by_grade = [{"grade": name} | row for name, row in zip(names, by_grade, strict=True)]
+    by_grade = [
+        {"grade": name, "weighted_rows": weight * (table.rows / table.total)} | row
+        for name, weight, row in zip(names, grades.weight, by_grade, strict=True)
+    ]
+    graded = table.averaged(starts)
 
     by_segment: list[dict[str, Any]] = []
-    present = np.unique(trial.cells.strata.segment[trial.strata]) if segments else []
+    present = np.unique(trial.cells.strata.segment[trial.strata])
     if len(present) > 1:
         groups = Groups.join([groups_of(trial.within(trial.cells.strata.segment == at)) for at in present])
         found = rows(groups, level_variance, policy.material_gap, policy.least_expected_in_group)
@@ -62,6 +66,7 @@ def backtests(
         "level_error": level_variance**0.5,
         "portfolio": portfolio,
         "grades": by_grade,
+        "grade_scores": {"brier": brier(graded), "log_loss": log_loss(graded)},
         "segments": by_segment,
         "hosmer_lemeshow": hosmer_lemeshow(grades.size, grades.events, grades.pds, fitted=judge.fitted),
         "spiegelhalter": spiegelhalter(table),

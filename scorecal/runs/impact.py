@@ -67,6 +67,7 @@ def impact(
             "loss_rate": config.impact.loss_rate,
             "old": old_loss,
             "new": new_loss,
+            "change": new_loss / old_loss - 1 if old_loss else None,
         }
     return {
         "against": "approved" if card.in_force else "as_came",

@@ -1,0 +1,43 @@
+"""Audit: the hashes, versions and settings from which the run can be repeated."""
+
+import json
+from collections.abc import Iterator
+
+from scorecal.report.content import Block, Facts, Sheet
+from scorecal.report.sheets.context import Record, Report, short
+
+
+def audit(r: Report) -> Sheet:
+    run, files = r.results["run"], r.results["data"]["files"]
+    about = [(r.words("column.run"), run["name"]), (r.words("audit.created"), run["created"])]
+    hashes = [(file["name"], file["sha256"]) for file in [*files, run["config_file"]] if file]
+    hashes.append((r.words("audit.resolved"), run["config_sha256"]))
+    for name, card in r.cards.items():
+        hashes.append((r.words("audit.sample", card=short(name)), card["fingerprint"]))
+        hashes.append((card["calibration"], card["calibration_sha256"]))
+        if card["approved"]:
+            hashes.append((r.words("audit.approved", card=short(name)), card["approved"]["sha256"]))
+    sections = {key: section for key, section in r.config.items() if key != "cards"}
+    sections |= {f"cards.{name}": card for name, card in r.config["cards"].items()}
+    blocks: list[Block] = [
+        Facts([*about, *run["versions"].items()]),
+        r.heading("audit.hashes"),
+        Facts(hashes),
+        r.note("audit.verify" if files else "audit.no_files"),
+        r.heading("audit.resolved"),
+        Facts(list(_settings(sections))),
+        r.note("audit.unset"),
+    ]
+    return r.sheet("audit", blocks, tab="muted")
+
+
+def _settings(sections: Record) -> Iterator[tuple[str, str]]:
+    for section, settings in sections.items():
+        for key, value in (settings or {}).items():
+            if isinstance(value, dict):
+                value = {name: part for name, part in value.items() if part is not None}
+            if value not in (None, "", [], {}):
+                yield (
+                    f"{section}.{key}",
+                    value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
+                )

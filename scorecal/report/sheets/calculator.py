@@ -1,0 +1,181 @@
+"""A card's rule as spreadsheet formulas, with test scores that reach each of its branches."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from scorecal.report.content import Block, Column, Formula, Input, Table, Value
+from scorecal.report.sheets.context import Report, short
+from scorecal.rule import Rule
+from scorecal.scale import MasterScale, PointsScale
+
+
+def calculator(r: Report) -> list[Block]:
+    """A box to type in for each card, and the same formulas on fixed scores beside scorecal's figures."""
+    scale, points = MasterScale.of(r.config["scale"]["grades"]), PointsScale(**r.config["scale"]["points"])
+    typed, fixed = [], []
+    for card in _cards(r):
+        score, formulas = card.rule.score, card.formulas()
+        box = Input(card.written(card.middle), choices=(*score.grades, *score.words) if score.grades else ())
+        typed.append([short(card.name), box, *formulas])
+        scores = card.test_scores()
+        pds = card.rule.pds(np.array(scores))
+        for value, pd, grade, own in zip(scores, pds, scale.grade(pds), points.points(pds), strict=True):
+            row = [short(card.name), card.written(value), *formulas, pd, own, grade, _MATCH]
+            fixed.append([*row, r.words(f"recompute.case.{card.case(value)}")])
+    columns = r.columns(card="text", score="general")
+    columns += r.columns("working", listed="integer", position="precise", knot="integer", log_odds="precise")
+    columns += r.columns("formula", pd="exact", points="points", grade="text")
+    own_columns = r.columns("scorecal", own_pd="exact", own_points="points", own_grade="text")
+    return [
+        r.heading("recompute.calculator"),
+        Table(columns, typed),
+        r.note("recompute.calculator_note"),
+        r.heading("recompute.tests"),
+        Table(columns + own_columns + r.columns(match="text", case="text"), fixed, name="tests"),
+    ]
+
+
+def constants(r: Report) -> list[Block]:
+    """The tables that the calculator's formulas read."""
+    scale, cards = r.config["scale"], _cards(r)
+    points = r.columns(anchor="general", good_bad_odds="general", scale_pdo="general")
+    limits = r.columns(card="text") + r.columns("lowest", low="general", below="exact")
+    limits += r.columns("highest", high="general", above="exact")
+    blocks: list[Block] = [
+        r.heading("recompute.scales"),
+        Table(points, [[scale["points"][key] for key in ("anchor", "good_bad_odds", "pdo")]], name="scale"),
+        Table(r.columns(grade="text", upper_pd="exact"), list(scale["grades"].items()), name="master"),
+        r.heading("recompute.limits"),
+        Table(limits, [card.limits() for card in cards], name="limits"),
+    ]
+    for card in cards:
+        blocks += [r.heading("recompute.rule", card=short(card.name)), *card.tables()]
+    return [*blocks, r.note("recompute.rule_note")]
+
+
+_MATCH = Formula(
+    "AND(ABS({pd}-{own_pd})<=1E-9*{own_pd},ABS({points}-{own_points})<1E-6,EXACT({grade},{own_grade}))",
+    match=True,
+)
+
+
+def _cards(r: Report) -> list["_Card"]:
+    return [_Card(r, number, name, r.calibrations[name].rule()) for number, name in enumerate(r.cards)]
+
+
+@dataclass(frozen=True)
+class _Card:
+    r: Report
+    number: int
+    name: str
+    rule: Rule
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.rule.valid[0])
+
+    @property
+    def middle(self) -> float:
+        if self.rule.score.grades:
+            return len(self.rule.score.grades) // 2 + 1
+        scores = [line["score"] for line in self.r.cards[self.name]["mapping"] if not line["special"]]
+        return scores[len(scores) // 2]
+
+    def written(self, score: float) -> float | str:
+        return "" if math.isnan(score) else self.rule.score.label(score)
+
+    def listed(self) -> list[float]:
+        """The scores that are looked up rather than read off the curve."""
+        score = self.rule.score
+        ends = [0.0, score.unit] if score.unit else []
+        return list(dict.fromkeys([math.nan, *score.codes, *ends, *range(1, len(score.grades) + 1)]))
+
+    def test_scores(self) -> list[float]:
+        rule, count = self.rule, len(self.rule.score.grades)
+        scores = [1.0, float(count)] if count else [*rule.fitted]
+        if self.is_bounded:
+            (low, high), (first, last) = rule.valid, rule.fitted
+            scores += [(low + first) / 2, (last + high) / 2, 2 * low - high, 2 * high - low]
+        # Six digits read well, and keep a probability from lying closer to 1 than a spreadsheet can tell.
+        ordinary = sorted({self.middle, *(float(f"{score:.6g}") for score in scores)})
+        listed = self.listed()[: -count or None]
+        return [score for score in ordinary if score not in listed] + listed
+
+    def case(self, score: float) -> str:
+        """The branch of the rule that a score takes."""
+        rule = self.rule
+        if math.isnan(score) or score in rule.codes:
+            return "special" if score in rule.codes else "missing"
+        if rule.score.grades:
+            return "grade"
+        if rule.score.unit and score in (0, rule.score.unit):
+            return "certain"
+        if not rule.valid[0] <= score <= rule.valid[1]:
+            return "far"
+        return "fitted" if rule.fitted[0] <= score <= rule.fitted[1] else "beyond"
+
+    def limits(self) -> list[Value]:
+        rule = self.rule
+        figures = [rule.valid[0], rule.below, rule.valid[1], rule.above]
+        return [short(self.name), *(figure if self.is_bounded else None for figure in figures)]
+
+    def tables(self) -> list[Table]:
+        r, rule, scores = self.r, self.rule, self.listed()
+        rows = [
+            [line, self.written(score), log_odds, r.words(f"recompute.case.{self.case(score)}")]
+            for line, (score, log_odds) in enumerate(
+                zip(scores, rule.log_odds_at(np.array(scores)), strict=True), 1
+            )
+        ]
+        columns = r.columns(listed="integer", score="general", log_odds="exact", case="text")
+        tables = [Table(columns, rows, name=f"list{self.number}")]
+        if not rule.score.grades:
+            axis = Column(r.words("axis.logit" if rule.score.unit else "axis.score"), "exact", key="position")
+            columns = [*r.columns(knot="integer"), axis, *r.columns(log_odds="exact")]
+            knots = zip(
+                range(1, len(rule.knots) + 1), rule.knots.tolist(), rule.log_odds.tolist(), strict=True
+            )
+            tables.append(Table(columns, list(knots), name=f"knots{self.number}"))
+        return tables
+
+    def formulas(self) -> list[Value]:
+        """The cells from the line in the list of scores to the grade, in a row whose score is {score}."""
+        listed, unit = f"list{self.number}", self.rule.score.unit
+        # MATCH would read * and ? in a label as wildcards. As in scorecal, case and spacing do not count.
+        same = f"EXACT(UPPER(TRIM({{{listed}.score}})),UPPER(TRIM({{score}})))"
+        unknown = '"' + self.r.words("recompute.unknown").replace('"', '""') + '"'
+        working: list[Value] = [None, None]
+        otherwise = unknown
+        if not self.rule.score.grades:
+            xs, ys = (f"{{knots{self.number}.{key}}}" for key in ("position", "log_odds"))
+            low, below, high, above = (
+                f"{{limits.{k}[{self.number}]}}" for k in ("low", "below", "high", "above")
+            )
+            inside = f",{{score}}>={low},{{score}}<={high}" if self.is_bounded else ""
+            axis = f"LN({{score}}/({unit:g}-{{score}}))" if unit else "{score}"
+            held = f"MIN(MAX({axis},MIN({xs})),MAX({xs}))"
+            working = [
+                Formula(f'IF(AND({{listed}}=0,ISNUMBER({{score}}){inside}),{held},"–")'),
+                Formula(
+                    f'IF(ISNUMBER({{position}}),MAX(MIN(MATCH({{position}},{xs},1),ROWS({xs})-1),1),"–")'
+                ),
+            ]
+            x0, x1, y0, y1 = (f"INDEX({column},{{knot}}{step})" for column in (xs, ys) for step in ("", "+1"))
+            curve = f"{y0}+({{position}}-{x0})*({y1}-{y0})/({x1}-{x0})" if len(self.rule.knots) > 1 else y0
+            if self.is_bounded:
+                curve = f"IF({{score}}<{low},{below},IF({{score}}>{high},{above},{curve}))"
+            otherwise = f"IF(ISNUMBER({{score}}),{curve},{unknown})"
+        results = (
+            "1/(1+EXP(-{log_odds}))",
+            "{scale.anchor[0]}-{scale.scale_pdo[0]}/LN(2)*({log_odds}+LN({scale.good_bad_odds[0]}))",
+            # An upper bound is inclusive, give or take the rounding error that `MasterScale.limits` allows.
+            "INDEX({master.grade},1+SUMPRODUCT(--({master.upper_pd}*(1+1E-12)<{pd})))",
+        )
+        return [
+            Formula(f"SUMPRODUCT({same}*{{{listed}.listed}})"),
+            *working,
+            Formula(f"IF({{listed}}>0,INDEX({{{listed}.log_odds}},{{listed}}),{otherwise})"),
+            *(Formula(f'IF(ISNUMBER({{log_odds}}),{result},"–")') for result in results),
+        ]

@@ -1,0 +1,140 @@
+"""A run's results with the words to present them, and the pieces that every sheet uses."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from scorecal.calibration import Calibration
+from scorecal.report.cells import one_line, sheet_names
+from scorecal.report.content import (
+    Block,
+    Column,
+    Format,
+    Heading,
+    Light,
+    Link,
+    Number,
+    Sheet,
+    Text,
+    Undefined,
+    Value,
+)
+from scorecal.wording import Wording
+
+Record = dict[str, Any]
+
+_MOST_NAMED = 6
+_LONGEST_LABEL = 40
+
+
+def short(label: str) -> str:
+    """A user's label where there is little room. Mapping and Audit have it in full."""
+    return one_line(label, _LONGEST_LABEL)
+
+
+def in_groups(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def differ(one: float, other: float) -> bool:
+    return abs(one - other) > 1e-9 * abs(other)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    results: Record
+    calibrations: Mapping[str, Calibration]
+    words: Wording
+
+    @property
+    def cards(self) -> dict[str, Record]:
+        return self.results["cards"]
+
+    @property
+    def config(self) -> Record:
+        return self.results["config"]
+
+    @property
+    def grades(self) -> list[str]:
+        return list(self.config["scale"]["grades"])
+
+    @cached_property
+    def tabs(self) -> dict[str, str]:
+        """The name of each card's sheet. The fixed sheets choose first, whether or not this run has them."""
+        fixed = [self.words(f"sheet.{key}") for key in self.keys("sheet")] + [self.words("layout.chart_data")]
+        return dict(zip(self.cards, sheet_names([*fixed, *self.cards])[len(fixed) :], strict=True))
+
+    def keys(self, table: str) -> list[str]:
+        """The names directly under a table of the wording, in order."""
+        under = (key[len(table) + 1 :] for key in self.words.texts if key.startswith(f"{table}."))
+        return list(dict.fromkeys(key.partition(".")[0] for key in under))
+
+    def sheet(self, key: str, blocks: Sequence[Block], **options: Any) -> Sheet:
+        title, subtitle = self.words(f"{key}.title"), self.words(f"{key}.subtitle")
+        return Sheet(self.words(f"sheet.{key}"), title, subtitle, blocks, **options)
+
+    def heading(self, key: str, /, **values: Any) -> Heading:
+        return Heading(self.words(key, **values))
+
+    def text(self, key: str, /, **values: Any) -> Text:
+        return Text(self.words(key, **values))
+
+    def note(self, key: str, /, **values: Any) -> Text:
+        return Text(self.words(key, **values), "note")
+
+    def columns(self, group: str = "", /, **formats: Format) -> list[Column]:
+        """Columns headed by their keys under [column], with the shared header `group` from [group]."""
+        above = group and self.words(f"group.{group}")
+        return [
+            Column(self.words(f"column.{key}"), format, key=key, group=above)
+            for key, format in formats.items()
+        ]
+
+    def undefined(self, reason: str) -> Undefined:
+        return Undefined(self.words(f"undefined.{reason}"))
+
+    def figure(self, value: float | str | None, reason: str, format: Format | None = None) -> Value:
+        """A figure of the results, or the reason under [undefined] why there is none."""
+        if value is None:
+            return self.undefined(reason)
+        return Number(value, format) if format and not isinstance(value, str) else value
+
+    def light(self, light: Record) -> Light:
+        return Light(light["status"], self.words(f"light.{light['reason']}"))
+
+    def link(self, card: str) -> Link:
+        return Link(self.tabs[card], short(card))
+
+    def listed(self, labels: Iterable[str]) -> str:
+        """Labels in a sentence. A long list ends in a count."""
+        labels = list(labels)
+        named = self.words("word.comma").join(map(short, labels[:_MOST_NAMED]))
+        more = len(labels) - _MOST_NAMED
+        return self.words("word.more", named=named, more=more) if more > 0 else named
+
+    def sentences(self, sentences: Iterable[str]) -> str:
+        return self.words("word.space").join(dict.fromkeys(filter(None, sentences)))
+
+    def period(self, months: Sequence[str] | None) -> str:
+        if not months:
+            return self.words("word.undated")
+        first, last = months
+        return first if first == last else self.words("word.period", first=first, last=last)
+
+    def group_name(self, name: str) -> str:
+        """The name of a group of special codes."""
+        return self.words("word.missing") if name == "missing" else name
+
+    def held_out(self, card: Record) -> str:
+        """Which rows the card's forecasts were judged on, as part of a sentence."""
+        held = card["held_out"]
+        return self.words(f"held_out.{held['kind']}", folds=held["folds"], period=self.period(held["months"]))
+
+    def score(self, forecast: Record, rule: str) -> Value:
+        """A forecast's Brier or log-loss, or why it has none."""
+        if "unsuitable" in forecast:
+            return self.undefined("no_fit")
+        if forecast[rule] is None:
+            return Undefined(self.words("undefined.impossible", count=forecast["impossible"]))
+        return forecast[rule]

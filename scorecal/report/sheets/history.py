@@ -1,0 +1,70 @@
+"""Run history: the runs and approvals of the output folder, and this run."""
+
+from scorecal.report.content import Axis, Block, CategoryChart, Chart, Charts, Row, Series, Sheet, Table
+from scorecal.report.sheets.context import Record, Report, in_groups, short
+
+_MOST_LISTED = 40
+_MOST_DRAWN = 8
+
+
+def history(r: Report) -> Sheet:
+    past = r.results["history"]
+    head = {
+        "run": r.results["run"]["name"],
+        "created": r.results["run"]["created"],
+        "as_of": r.results["as_of"],
+    }
+    current = [
+        card | head | {"card": name, "status": "this", "recent_rate": card["level"]["observed_rate"]}
+        for name, card in r.cards.items()
+    ]
+    names = list(dict.fromkeys(run["run"] for run in past["runs"] + current))
+    runs = [run for run in past["runs"] + current if run["run"] in names[-_MOST_LISTED:]]
+    by_card = {name: [run for run in runs if run["card"] == name][-_MOST_DRAWN:] for name in r.cards}
+    charts = [_chart(r, name, own) for name, own in by_card.items() if len(own) > 1]
+    blocks: list[Block] = [Charts(row) for row in in_groups(charts, 3 if len(runs) < 4 * len(r.cards) else 2)]
+    blocks += [r.heading("history.runs"), _runs(r, runs), r.note("history.runs_note")]
+    blocks += [r.note("history.latest", shown=_MOST_LISTED, runs=len(names))] * (len(names) > _MOST_LISTED)
+    if past["unreadable"]:
+        blocks.append(r.note("history.unreadable", runs=r.listed(past["unreadable"])))
+    blocks.append(r.heading("history.approvals"))
+    blocks.append(_approvals(r, past["approvals"]) if past["approvals"] else r.text("history.no_approvals"))
+    return r.sheet("history", [*blocks, r.note("limit.approval")], landscape=True)
+
+
+def _chart(r: Report, name: str, runs: list[Record]) -> Chart:
+    labels = [
+        f"{(run['as_of'] or run['created'])[:10]} " + r.words(f"verdict.{run['decision']}") for run in runs
+    ]
+    series = [
+        Series(r.words("series.observed"), [run["recent_rate"] for run in runs], draw="bars", colour="muted"),
+        Series(r.words("series.proposed"), [run["mean_pd"] for run in runs], draw="line+markers", colour=0),
+    ]
+    axis = Axis(r.words("axis.pd_or_rate"), "pd")
+    return CategoryChart(short(name), r.words("history.axis"), axis, labels, series)
+
+
+def _runs(r: Report, runs: list[Record]) -> Table:
+    columns = r.columns(run="text", as_of="text", card="text", decision="text", status="text", method="text")
+    columns += r.columns(rows="count", defaults="count", recent_rate="pd", mean_pd="pd")
+    rows = [
+        Row(
+            [run["run"], run["as_of"], short(run["card"]), r.words(f"verdict.{run['decision']}")]
+            + [r.words(f"history.status.{run['status']}"), r.words(f"method.{run['method']}")]
+            + [run[key] for key in ("rows", "defaults", "recent_rate", "mean_pd")]
+            + [r.figure(run[key], "no_figure") for key in ("brier", "log_loss", "auc")],
+            "strong" if run["status"] == "this" else "plain",
+        )
+        for run in runs
+    ]
+    return Table(columns + r.columns("held_out", brier="fine", log_loss="fine", auc="decimal"), rows)
+
+
+def _approvals(r: Report, approvals: list[Record]) -> Table:
+    columns = r.columns(run="text", effective="text", by="text", recorded="text", cards="text", paper="prose")
+    rows = [
+        [one["run"], one["effective"], one["by"], one["time"][:10], r.listed(one["cards"])]
+        + [r.sentences([r.words("history.revert") * bool(one["revert"]), one["reference"]]) or None]
+        for one in approvals
+    ]
+    return Table(columns, rows)

@@ -1,0 +1,131 @@
+"""Level: the target, the bridge to the final PD, and the margins on the way."""
+
+from scorecal.report.content import (
+    Axis,
+    Block,
+    CategoryChart,
+    Charts,
+    Row,
+    Series,
+    Sheet,
+    Step,
+    Table,
+    Text,
+    Value,
+    Waterfall,
+)
+from scorecal.report.sheets.context import Record, Report, short
+
+_FEWEST_YEARS_DRAWN = 4
+
+
+def level(r: Report) -> Sheet:
+    blocks: list[Block] = [r.heading("level.targets"), _targets(r), Text(_carriers(r), "note")]
+    for name, card in r.cards.items():
+        blocks += _bridge(r, name, card)
+    blocks += _steps(r) + _margins(r)
+    years: dict[str, list[str]] = {}
+    for name, card in r.cards.items():
+        if card["level"]["years"]:
+            years.setdefault(repr([card["level"][key] for key in ("years", "basis")]), []).append(name)
+    for names in years.values():
+        blocks += _years(r, names)
+    return r.sheet("level", blocks)
+
+
+def _targets(r: Report) -> Table:
+    columns = r.columns(card="text", basis="text", target="pd")
+    columns += r.columns("carrier", period="text", rows="count", defaults="count", default_rate="pd")
+    rows = []
+    for name, card in r.cards.items():
+        own = card["level"]
+        row = [r.link(name), r.words(f"level.basis.{own['basis']}"), r.figure(own["target"], "none")]
+        row += [r.period(own["months"]), own["rows"], own["defaults"], own["observed_rate"]]
+        rows.append([*row, card["mean_pd"], card["final_mean_pd"]])
+    return Table(columns + r.columns("mean_pd", best_estimate="pd", final="pd"), rows)
+
+
+def _carriers(r: Report) -> str:
+    families = [
+        [other for other in r.cards if other == name or other in card["level"]["shared_with"]]
+        for name, card in r.cards.items()
+        if card["level"]["shared_with"]
+    ]
+    shared = [r.words("level.shared", cards=r.listed(family)) for family in families]
+    return r.sentences([r.words("level.carrier"), *shared])
+
+
+def _bridge(r: Report, name: str, card: Record) -> list[Block]:
+    rows, steps, reached = [], [], 0.0
+    for span in card["level"]["bridge"]:
+        label = r.words(f"level.span.{span['name']}")
+        note = r.words.say(span["note"]) if span["note"] else r.words(f"level.meaning.{span['name']}")
+        if span["name"] == "target" and card["action"] == "keep":
+            note = r.words("level.kept")
+        if span["level"] is None:
+            rows.append(Row([label, r.undefined("not_measured"), None, None, note], "muted"))
+            continue
+        # Moves are differences of the levels as printed, so that the printed figures add up too.
+        points = round(span["level"] * 10_000, 1)
+        move, reached = None if span["move"] is None else round(points - reached, 1), points
+        rows.append(Row([label, move, points, span["level"], note], "strong" if move is None else "plain"))
+        steps.append(Step(label, points if move is None else move, total=move is None))
+    columns = r.columns(step="text", move_bp="bp", level_bp="points", level="pd", meaning="prose")
+    blocks: list[Block] = [r.heading("level.bridge", card=short(name)), Table(columns, rows)]
+    if any(step.value and not step.total for step in steps):
+        title = r.words("level.bridge", card=short(name))
+        blocks.append(Charts([Waterfall(title, r.words("column.step"), r.words("axis.bp"), steps)]))
+    return blocks
+
+
+def _steps(r: Report) -> list[Block]:
+    rows = [
+        [short(name), step["rate"], step["shift"], r.words(f"level.estimator.{step['kind']}")]
+        for name, card in r.cards.items()
+        for step in card["steps"]
+    ]
+    table = Table(r.columns(card="text", aimed_at="pd", shift="precise", estimator="prose"), rows)
+    return [r.heading("level.steps"), table, r.note("level.steps_note")] if rows else []
+
+
+def _margins(r: Report) -> list[Block]:
+    rows: list[list[Value]] = []
+    for name, card in r.cards.items():
+        for margin in card["level"]["margins"]:
+            reason = margin.get("reason") or r.words(
+                f"level.estimated.{margin['basis']}", confidence=margin["confidence"]
+            )
+            label = r.words(f"level.span.margin_{margin['name']}")
+            rows.append([short(name), label, margin["size"] * 10_000, reason])
+    table = Table(r.columns(card="text", margin="text", move_bp="bp", reason="prose"), rows)
+    floors = [card["level"]["floor"] for card in r.cards.values()]
+    floor = r.sentences(r.words("level.floor" if one else "level.no_floor", floor=one) for one in floors)
+    return [r.heading("level.margins"), table if rows else r.text("level.no_margins"), Text(floor)]
+
+
+def _years(r: Report, names: list[str]) -> list[Block]:
+    own = r.cards[names[0]]["level"]
+    years, is_long_run = own["years"], own["basis"] == "long_run"
+    blocks: list[Block] = [r.heading("level.years", cards=r.listed(names))]
+    if own["short_history"]:
+        blocks.append(Text(r.words("level.short_history", years=own["history_years"]), "lead"))
+    columns = r.columns(year="text")
+    counts = () if own["years_supplied"] else ("months", "rows", "defaults")
+    columns += r.columns(months="count", rows="count", defaults="count") if counts else []
+    rows = [Row([str(year["year"]), *(year[key] for key in counts), year["default_rate"]]) for year in years]
+    if is_long_run:
+        rows.append(Row([r.words("level.basis.long_run"), *[None] * len(counts), own["target"]], "total"))
+    blocks.append(Table(columns + r.columns(default_rate="pd"), rows))
+    blocks += [r.note("level.long_run_note")] * is_long_run + [r.note("level.supplied")] * (not counts)
+    if len(years) >= _FEWEST_YEARS_DRAWN:
+        rates = [year["default_rate"] for year in years]
+        series = [Series(r.words("series.observed"), rates, draw="bars", colour="muted")]
+        if own["target"]:
+            series.append(Series(r.words("column.target"), [own["target"]] * len(years), colour=0))
+        axis, labels = Axis(r.words("column.default_rate"), "pd"), [str(year["year"]) for year in years]
+        blocks.append(
+            Charts(
+                [CategoryChart(r.words("level.years_chart"), r.words("column.year"), axis, labels, series)]
+            )
+        )
+    return blocks

@@ -1,0 +1,38 @@
+"""Policy: the thresholds, tests and rules behind the lights and decisions, and what the report cannot show."""
+
+from scorecal.report.content import Block, Facts, Light, Sheet, Table
+from scorecal.report.sheets.context import Report
+
+
+def policy(r: Report) -> Sheet:
+    settings, words = r.config["policy"], r.words
+    thresholds = [[key, value, words(f"threshold.{key}")] for key, value in settings.items()]
+    lights = [
+        [Light(status, words(f"policy.colour.{status}")), words(f"policy.light.{status}")]
+        for status in ("green", "amber", "red", "grey")
+    ]
+    rules = [
+        [words(f"verdict.{key}"), words(f"policy.rule.{key}", **settings)] for key in r.keys("policy.rule")
+    ]
+    tests = [
+        [words(f"hypothesis.{key}.{part}") for part in ("name", "null", "assumes")]
+        for key in r.keys("hypothesis")
+    ]
+    terms = [(words(f"glossary.{key}.term"), words(f"glossary.{key}.means")) for key in r.keys("glossary")]
+    blocks: list[Block] = [
+        r.heading("policy.lights"),
+        Table(r.columns(light="text", meaning="prose"), lights),
+        r.note("policy.lights_note"),
+        r.heading("policy.decisions"),
+        Table(r.columns(decision="text", when="prose"), rules),
+        r.note("policy.decisions_note", level=settings["decision_level"]),
+        r.heading("policy.thresholds"),
+        Table(r.columns(setting="text", value="general", meaning="prose"), thresholds),
+        r.heading("policy.tests"),
+        Table(r.columns(test="text", hypothesis="prose", assumes="prose"), tests),
+        r.heading("policy.glossary"),
+        Facts(terms),
+        r.heading("policy.limitations"),
+        *(r.text(f"limit.{key}") for key in r.keys("limit")),
+    ]
+    return r.sheet("policy", blocks, tab="muted")

@@ -1,0 +1,115 @@
+"""Recompute: the only sheet with formulas, each beside scorecal's own figure."""
+
+from scorecal.report.content import Block, Formula, Sheet, Table, Value
+from scorecal.report.sheets.calculator import calculator, constants
+from scorecal.report.sheets.context import Record, Report, differ, short
+
+_TOLERANCE = "1E-7"
+
+
+def recompute(r: Report) -> Sheet:
+    blocks = calculator(r)
+    totals: list[list[Value]] = []
+    counted = ["{tests.match}", "{totals.match}"]
+    for number, (name, card) in enumerate(r.cards.items()):
+        tests, grades, bins = card["backtests"], f"grades{number}", f"bins{number}"
+        weighted = any(differ(row["weighted_rows"], row["effective_rows"]) for row in tests["grades"])
+        blocks += [
+            r.heading("recompute.grades", card=short(name)),
+            _grades(r, tests["grades"], grades, weighted),
+        ]
+        blocks += [r.note("recompute.effective")] * weighted
+        counted.append(f"{{{grades}.match}}")
+        size, rate, pd = (
+            f"{{{grades}.{k}}}" for k in ("weighted_rows" if weighted else "rows", "formula", "pd")
+        )
+        losses = {
+            "brier": f"{rate}*(1-{pd})^2+(1-{rate})*{pd}^2",
+            "log_loss": f"-{rate}*LN({pd})-(1-{rate})*LN(1-{pd})",
+        }
+        figures = {
+            rule: (f"SUMPRODUCT({size},{loss})/SUM({size})", tests["grade_scores"][rule])
+            for rule, loss in losses.items()
+        }
+        if card["stability"]:
+            blocks += [r.heading("recompute.bins", card=short(name)), _bins(r, card["stability"], bins)]
+            figures["psi"] = f"SUM({{{bins}.term}})", card["stability"]["psi"]
+        totals += [
+            [short(name), r.words(f"recompute.figure.{key}"), Formula(formula), own, _match("formula")]
+            for key, (formula, own) in figures.items()
+        ]
+    columns = r.columns(card="text", measure="text", formula="exact", own_formula="exact", match="text")
+    blocks += [
+        r.heading("recompute.totals"),
+        Table(columns, totals, name="totals"),
+        r.note("recompute.totals_note"),
+    ]
+    overall = [[r.words("recompute.overall"), Formula(f"AND({','.join(counted)})", match=True)]]
+    top: list[Block] = [r.text("recompute.live"), Table(r.columns(check="text", match="text"), overall)]
+    return r.sheet("recompute", top + blocks + constants(r), landscape=True, tab="muted")
+
+
+def _match(*keys: str) -> Formula:
+    gaps = ",".join(f"ABS({{{key}}}-{{own_{key}}})" for key in keys)
+    return Formula(f"MAX({gaps})<{_TOLERANCE}", match=True)
+
+
+def _grades(r: Report, grades: list[Record], name: str, weighted: bool) -> Table:
+    count = "ratio" if weighted else "count"
+    columns = r.columns(grade="text") + r.columns("counts", rows=count, defaults=count)  # type: ignore[arg-type]
+    columns += r.columns(weighted_rows="ratio") if weighted else []
+    columns += r.columns(pd="exact") + r.columns("default_rate", formula="exact", own_formula="exact")
+    columns += r.columns("jeffreys", jeffreys_p="exact", own_jeffreys_p="exact")
+    columns += r.columns("binomial", binomial_p="exact", own_binomial_p="exact")
+    rate = Formula("{defaults}/{rows}")
+    jeffreys = Formula("BETA.DIST({pd},{defaults}+0.5,{rows}-{defaults}+0.5,TRUE)")
+    # BINOM.DIST would cut effective counts down to whole numbers. For whole numbers the two are equal.
+    binomial = Formula("IF({defaults}=0,1,BETA.DIST({pd},{defaults},{rows}-{defaults}+1,TRUE))")
+    match = _match("formula", "jeffreys_p", "binomial_p")
+    rows = [
+        [
+            short(row["grade"]),
+            row["effective_rows"],
+            row["effective_defaults"],
+            *[row["weighted_rows"]] * weighted,
+        ]
+        + [
+            row["pd"],
+            rate,
+            row["default_rate"],
+            jeffreys,
+            row["jeffreys_p"],
+            binomial,
+            row["binomial_p"],
+            match,
+        ]
+        for row in grades
+    ]
+    return Table(columns + r.columns(match="text"), rows, name=name)
+
+
+def _bins(r: Report, stability: Record, name: str) -> Table:
+    columns = r.columns(bin="text") + r.columns("counts", reference="points", current="points")
+    columns += r.columns("shares", reference_share="exact", current_share="exact") + r.columns(term="exact")
+    half = f"IF(MIN({{{name}.reference}},{{{name}.current}})=0,0.5,0)"
+    shares = [
+        Formula(f"({{{side}}}+{half})/(SUM({{{name}.{side}}})+{half}*ROWS({{{name}.{side}}}))")
+        for side in ("reference", "current")
+    ]
+    term = Formula("({current_share}-{reference_share})*LN({current_share}/{reference_share})")
+    earlier, later = stability["sizes"]
+    rows = [
+        [_bin_name(r, one), one["reference"] * earlier, one["current"] * later, *shares, term]
+        for one in stability["bins"]
+    ]
+    return Table(columns, rows, name=name)
+
+
+def _bin_name(r: Report, one: Record) -> str:
+    if "group" in one:
+        return short(r.group_name(one["group"]))
+    low, high = (
+        f"{end:.6g}" if isinstance(end, float) else end and short(end) for end in (one["from"], one["below"])
+    )
+    key = "between" if low and high else "from" if low else "below" if high else "all"
+    return r.words(f"recompute.bin.{key}", low=low, high=high)

@@ -1,0 +1,173 @@
+"""Summary: what is proposed and why, on one page."""
+
+from scorecal.report.content import (
+    Axis,
+    Block,
+    CategoryChart,
+    Chart,
+    Charts,
+    Column,
+    Contents,
+    Light,
+    Series,
+    Sheet,
+    Table,
+    Text,
+    Value,
+)
+from scorecal.report.sheets.alignment import CARDS_IN_A_CHART, common_scale_chart
+from scorecal.report.sheets.context import Record, Report, short
+
+# With more cards, one page has room for only a line each; and with more than the second number, not even that.
+_MOST_IN_FULL = 6
+_MOST_ON_A_PAGE = 25
+_ALWAYS_SHOWN = ("portfolio", "grades", "ranking", "stability")
+_SEVERITY = ("green", "grey", "amber", "red")
+
+
+def summary(r: Report) -> Sheet:
+    in_full = len(r.cards) <= _MOST_IN_FULL
+    blocks: list[Block] = [Text(_lead(r), "lead"), _figures(r, with_light=not in_full)]
+    if in_full:
+        blocks.append(_reasons(r))
+    charts: list[Chart] = [_level_chart(r)]
+    if len(r.cards) <= CARDS_IN_A_CHART:
+        charts.append(common_scale_chart(r, list(r.cards)))
+    blocks += [Text(_notes(r, in_full), "note"), Charts(charts), Contents()]
+    data, as_of = r.results["data"], r.results["as_of"]
+    subtitle = r.words(
+        "summary.subtitle_dated" if as_of else "summary.subtitle",
+        data=short(data["name"]),
+        rows=data["rows"],
+        as_of=as_of,
+        run=r.results["run"]["name"],
+    )
+    name, title = r.words("sheet.summary"), r.words("summary.title")
+    return Sheet(name, title, subtitle, blocks, landscape=True, one_page=len(r.cards) <= _MOST_ON_A_PAGE)
+
+
+def _lead(r: Report) -> str:
+    sentences = []
+    for decision in r.keys("proposal"):
+        if names := [name for name, card in r.cards.items() if card["decision"] == decision]:
+            sentences.append(r.words(f"proposal.{decision}", cards=r.listed(names)))
+    if red := [n for n, c in r.cards.items() if any(one["status"] == "red" for one in c["lights"].values())]:
+        first = [name for name in red if r.cards[name]["decision"] in ("initial", "keep", "insufficient")]
+        sentences += [r.words("summary.red", cards=r.listed(first))] if first else []
+    if dropped := r.results["dropped_cards"]:
+        sentences.append(r.words("summary.dropped", cards=r.listed(dropped)))
+    return r.sentences([*sentences, r.words("summary.proposes")])
+
+
+def _is_padded(r: Report) -> bool:
+    """Whether margins or the floor move any card's mean PD by enough to show."""
+    return any(abs(card["final_mean_pd"] / card["mean_pd"] - 1) > 1e-3 for card in r.cards.values())
+
+
+def _figures(r: Report, with_light: bool) -> Table:
+    padded, impacts = _is_padded(r), [card["impact"] for card in r.cards.values() if card["impact"]]
+    columns = r.columns(card="text", decision="text", method="text")
+    columns += r.columns("mean_pd", best_estimate="pd", final="pd") if padded else r.columns(mean_pd="pd")
+    columns += r.columns("brier", before="fine", after="fine")
+    columns += r.columns("log_loss", before="fine", after="fine")
+    if impacts:
+        header = _second_impact(r, impacts[0])[0]
+        columns += r.columns("impact", regraded="percent")
+        columns.append(Column(header, "change", group=columns[-1].group))
+    columns += r.columns(worst_light="text") if with_light else []
+    rows = []
+    for name, card in r.cards.items():
+        held, impact = card["held_out"], card["impact"]
+        row: list[Value] = [r.link(name), r.words(f"verdict.{card['decision']}")]
+        row += [r.words(f"method.{card['method']}"), card["mean_pd"]] + [card["final_mean_pd"]] * padded
+        for rule in ("brier", "log_loss"):
+            before = held["before"] and held["forecasts"][held["before"]]
+            row.append(r.score(before, rule) if before else r.undefined("no_pd"))
+            row.append(r.score(held["forecasts"][held["after"]], rule))
+        if impacts:
+            row += (
+                [impact["regraded"], _second_impact(r, impact)[1]] if impact else [r.undefined("no_pd")] * 2
+            )
+        rows.append([*row, _worst(r, card)] if with_light else row)
+    return Table(columns, rows)
+
+
+def _second_impact(r: Report, impact: Record) -> tuple[str, Value]:
+    """The header and figure of the change in expected loss or, without one, in approvals or mean PD."""
+    if loss := impact["expected_loss"]:
+        return r.words("column.expected_loss"), r.figure(loss["change"], "no_exposure")
+    if impact["illustrative"]:
+        return r.words("column.mean_pd"), impact["new_mean_pd"] / impact["old_mean_pd"] - 1
+    cut = impact["cut_offs"][len(impact["cut_offs"]) // 2]
+    return r.words("summary.approvals", pd=cut["pd"]), cut["new_approval"] - cut["old_approval"]
+
+
+def _shown_lights(r: Report) -> list[str]:
+    """The main tests, and any other that raises an alarm."""
+    lights = [card["lights"] for card in r.cards.values()]
+    alarms = {key for each in lights for key, light in each.items() if light["status"] in ("amber", "red")}
+    usual = {key for key in _ALWAYS_SHOWN if any(each[key]["reason"] != "no_reference" for each in lights)}
+    return [key for key in lights[0] if key in usual | alarms]
+
+
+def _reasons(r: Report) -> Table:
+    keys = _shown_lights(r)
+    lights = [Column(r.words(f"test.{key}")) for key in keys]
+    rows = [
+        [short(name), *(r.light(card["lights"][key]) for key in keys), r.words.say(card["why"])]
+        for name, card in r.cards.items()
+    ]
+    return Table([*r.columns(card="text"), *lights, *r.columns(why="prose")], rows)
+
+
+def _worst(r: Report, card: Record) -> Light:
+    key = max(
+        (key for key in _shown_lights(r) if card["lights"][key]["reason"] not in ("no_test", "no_reference")),
+        key=lambda key: _SEVERITY.index(card["lights"][key]["status"]),
+    )
+    light = r.light(card["lights"][key])
+    if light.status == "green":
+        return light
+    return Light(light.status, r.words("word.pair", name=r.words(f"test.{key}"), value=light.words))
+
+
+def _notes(r: Report, in_full: bool) -> str:
+    cards, data = r.cards.values(), r.config["data"]
+    roles = {card["backtests"]["role"] for card in cards}
+    sentences = []
+    for role in sorted(roles):
+        names = r.listed(name for name, card in r.cards.items() if card["backtests"]["role"] == role)
+        said = r.words(f"summary.tested.{role}")
+        sentences.append(r.words("word.pair", name=names, value=said) if len(roles) > 1 else said)
+    if any(card["held_out"]["kind"] == "folds" and card["backtests"]["role"] == "held_out" for card in cards):
+        sentences.append(r.words("backtests.folds"))
+    sentences.append(r.words("summary.scores"))
+    sentences += [r.words(f"summary.before.{card['held_out']['before'] or 'none'}") for card in cards]
+    sentences += [r.words("summary.padded")] * _is_padded(r) + [r.words("summary.see_cards")] * (not in_full)
+    if any(card["level"]["short_history"] for card in cards):
+        sentences.append(r.words("summary.short_history"))
+    if not data["default_date"]:
+        months = data["horizon_months"]
+        key = "summary.assumes_months" if months else "summary.assumes"
+        sentences.append(r.words(key, column=short(data["default"]), months=months))
+    return r.sentences(sentences)
+
+
+def _level_chart(r: Report) -> Chart:
+    cards = list(r.cards.values())
+    levels = [card["level"] for card in cards]
+    before = [level["approved_mean_pd"] or level["promised"] for level in levels]
+    bars = [("before", before, 1)] if any(before) else []
+    bars.append(("proposed", [card["mean_pd"] for card in cards], 0))
+    if _is_padded(r):
+        bars.append(("final", [card["final_mean_pd"] for card in cards], 2))
+    rates = [level["observed_rate"] for level in levels]
+    series = [Series(r.words("series.observed"), rates, draw="bars", colour="muted")]
+    series += [Series(r.words(f"series.{key}"), pds, draw="bars", colour=colour) for key, pds, colour in bars]
+    return CategoryChart(
+        r.words("summary.level_chart"),
+        r.words("column.card"),
+        Axis(r.words("axis.pd_or_rate"), "pd"),
+        [name[:20] for name in r.cards],
+        series,
+    )
