@@ -15,7 +15,7 @@ _MOST_DIFFERENCES = 20
 
 app = typer.Typer(
     help="Calibrate credit-risk scorecards to one PD scale, with an Excel validation report.",
-    epilog="Exit codes: 0 done, 1 a fault in scorecal, 2 something you can mend, 3 --fail-on or verify found something.",
+    epilog="Exit codes: 0 done, 1 a fault in scorecal, 2 an error to mend, 3 --fail-on or verify found something.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -146,9 +146,8 @@ def approve(
 ) -> None:
     """Put a run's calibrations in force."""
     entry = sc.approve(run_folder, by=by, card=card, reference=reference, effective=effective, revert=revert)
-    print(
-        f"Approval {entry['number']}: {', '.join(entry['cards'])} of {entry['run']}, in force from {entry['effective']}."
-    )
+    cards = ", ".join(entry["cards"])
+    print(f"Approval {entry['number']}: {cards} of {entry['run']}, in force from {entry['effective']}.")
     print(f'The log records the name "{entry["by"]}" as given; this is not authentication.')
 
 

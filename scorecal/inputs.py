@@ -26,7 +26,7 @@ def position_in(name: str) -> Place:
 def vector(values: Any, name: str) -> NDArray[Any]:
     """One value per row, without a copy where there need be none."""
     if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)
+        values = np.array(values.tolist(), dtype=object)
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -171,6 +171,7 @@ def table_of(
     coding: OutcomeCoding = _ZERO_OR_ONE,
 ) -> tuple[ScoreTable, int]:
     """The table of the rows that have an outcome, and the number of rows that have none."""
+    outcome: NDArray[Any]
     known: Mask | None
     if count is None:
         outcome, known = _flags(default, coding)

@@ -137,7 +137,7 @@ class ScoreTable:
         if len(self) <= most:
             return np.arange(len(self))
         # Very long tables are cut on a coarse grid of rows, which saves a pass over them.
-        grid = np.arange(0, len(self), max(1, len(self) // (16 * most)))
+        grid = np.arange(0, len(self), max(1, len(self) // max(16 * most, 65_536)))
         weight = np.add.reduceat(self.weight, grid)
         middle = (np.cumsum(weight) - weight / 2) * (most / self.total)
         return grid[run_starts(np.floor(middle + 1e-9))]

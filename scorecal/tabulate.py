@@ -66,7 +66,7 @@ def _by_counting(score: NDArray[Any], default: Mask) -> ScoreTable | None:
         cell += default[block]
         counts += np.bincount(cell, minlength=len(counts))
     sums = np.array([counts[1::2], counts[::2]], dtype=float)
-    return without_empty_rows(ScoreTable(low + np.arange(sums.shape[1]), sums))
+    return without_empty_rows(ScoreTable(np.arange(low, high + 1, dtype=float), sums))
 
 
 def _by_sorting(score: NDArray[Any], default: Mask) -> ScoreTable:

@@ -249,7 +249,7 @@ def prior_correction(n, pd, sample_rate, population_rate):
 def long_run_average(n, defaults):
     pds = [0.02] * len(n)
     return {
-        "arithmetic_mean": sc.backtest(pds, defaults, count=n, by=np.arange(len(n)))["default_rate"].mean(),
+        "arithmetic_mean": sc.long_run_average(n, defaults),
         "pooled_rate": sc.evaluate(pds, defaults, count=n).observed_rate,
     }
 

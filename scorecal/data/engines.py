@@ -38,7 +38,7 @@ class Engine:
         if only is not None:
             if not only[1]:
                 return
-            frame = frame.filter(self._nw.col(self._column(only[0])).is_in(only[1]))
+            frame = frame.filter(self._col(self._column(only[0])).is_in(only[1]))
         columns = list(dict.fromkeys(self._column(field) for field in fields if field != summed))
         total = self._column(summed) if summed else None
         if total and (total in columns or not self._schema[total].is_numeric()):
@@ -61,18 +61,22 @@ class Engine:
         kept = [bool(flag) for chunk in chunks for flag in holds(chunk)]
         return [value for value, flag in zip(table.column(0).to_pylist(), kept, strict=True) if flag]
 
+    def _col(self, name: str) -> Any:
+        if self._frame.implementation.is_spark_like():  # Spark reads a bare dot as a path into a struct.
+            name = "`" + name.replace("`", "``") + "`"
+        return self._nw.col(name)
+
     def _column(self, field: Field) -> str:
         names = self._schema.names()
         return str(names[locate(field.name, names, self.name)])
 
     def _grouped(self, frame: Any, columns: list[str], total: str | None) -> Any:
         nw = self._nw
-        # Plain names keep dots and spaces in the user's headers away from the engine's parser.
         keys = [f"key{position}" for position in range(len(columns))]
-        picked = [nw.col(name).alias(key) for name, key in zip(columns, keys, strict=True)]
+        picked = [self._col(name).alias(key) for name, key in zip(columns, keys, strict=True)]
         sums = [nw.len().alias(REPEATS.name)]
         if total:
-            picked.append(nw.col(total).cast(nw.Float64).fill_nan(None).alias("total"))
+            picked.append(self._col(total).cast(nw.Float64).fill_nan(None).alias("total"))
             sums.append(nw.col("total").sum())
         table = frame.select(picked).group_by(keys).agg(sums).collect(backend="pyarrow").to_native()
         return table.rename_columns([*columns, REPEATS.name, *([total] if total else [])])

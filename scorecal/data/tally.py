@@ -43,7 +43,7 @@ class Tally:
         """`rank` gives each stratum's place in `strata`."""
         obligor = None
         if self._waiting and keep_rows:
-            obligor = np.concatenate([entries.obligor for entries, _ in self._waiting])  # type: ignore[misc]
+            obligor = np.concatenate([e.obligor for e, _ in self._waiting if e.obligor is not None])
             keys, sums = self._drain()
             stratum = rank[keys >> _SCORE_BITS]
             order = np.argsort(stratum.astype(np.min_scalar_type(len(rank))), kind="stable")

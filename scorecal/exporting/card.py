@@ -38,7 +38,9 @@ class Deployed:
     @property
     def outputs(self) -> list[str]:
         """The names of the columns that the card adds, in the order of `Figures`."""
-        return [f"{self.card}_{figure}" for figure in Figures._fields]
+        names = [f"{self.card}_{figure}" for figure in ("pd", "grade", "aligned_points", "flag")]
+        # A card "ml" is often scored from a column "ml_pd", which must keep its name.
+        return [f"{name}_new" if name.casefold() == self.column.casefold() else name for name in names]
 
     @property
     def scope(self) -> str:

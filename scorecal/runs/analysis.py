@@ -111,7 +111,9 @@ def _card(
     if card.fresh:
         refitted = _Proposal("refit", *with_margins(level.shifted(card, old | fresh), card, level, config))
     comparison = compare(card, split_of(card), level)
-    reviewed = review(card, refitted and refitted.final, level, comparison, config, portfolio.segments)
+    reviewed = review(
+        card, refitted.final if refitted else None, level, comparison, config, portfolio.segments
+    )
     proposal = refitted
     if card.in_force and not (refitted and reviewed.decision in ("refit", "redevelop")):
         proposal = _from_approved(card, reviewed.decision, level, fresh | old, config)

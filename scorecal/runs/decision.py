@@ -90,18 +90,18 @@ def gather(
         1 if keyed.obligors is None else min(1.0, whole.events[0] / (keyed.defaults or 1))
     )
     expected = events / ratio if ratio else float(whole.size[0] * whole.pds[0])
-    bend = _bend(ordinary, best, reference, policy) if line.slope > 0 else Check()
+    bend = _bend(ordinary, reference, policy) if line.slope > 0 else Check()
     return Evidence(keyed.rows, events, expected, detectable, gini, slope, bend, level)
 
 
-def _bend(keyed: ScoreTable, best: Calibration, reference: Reference, policy: Policy) -> Check:
+def _bend(keyed: ScoreTable, reference: Reference, policy: Policy) -> Check:
     """How far the outcomes' log-odds are from any straight line in the approved ones."""
     table = keyed.rekeyed(log_odds_of(keyed.score))
     if len(table) < 3:
         return Check()
-    if best.method != "platt":  # A flexible curve has bends of its own that are only noise.
-        worth = keyed.efficiency(keyed.score) / (1 + information(keyed) / reference.information)
-        table = ScoreTable(table.score, table.sums[:2] * worth)
+    # The approved shape was chosen on noisy outcomes too, so the new ones are worth less against it.
+    worth = keyed.efficiency(keyed.score) / (1 + information(keyed) / reference.information)
+    table = ScoreTable(table.score, table.sums[:2] * worth)
     try:
         curves = [method(table, 1).curve for method in (fit_platt, fit_smooth)]
     except UnsuitableError:

@@ -39,12 +39,13 @@ def stability(mix: Mix, current: ScoreTable | None, score: ScoreType, judge: Jud
     policy = judge.policy
     found = mix.stability(current, score, policy.amber_level)
     bounds = [None, *map(score.label, mix.edges), None]
-    names = [{"from": low, "below": high} for low, high in pairwise(bounds)]
+    names: list[dict[str, Any]] = [{"from": low, "below": high} for low, high in pairwise(bounds)]
+    names += [{"group": group} for group in mix.groups]
     bins = [
         name | {"reference": reference, "current": now, "empty": at in found.empty_bins}
         for at, (name, reference, now) in enumerate(
             zip(
-                [*names, *({"group": g} for g in mix.groups)],
+                names,
                 found.reference_counts,
                 found.current_counts,
                 strict=True,
@@ -83,7 +84,13 @@ def discrimination(
     """The AUC against its reference, which is lowered where a narrower score mix alone explains a fall."""
     found = ranking(keyed)
     lower, upper = found.interval()
-    record = {"auc": found.auc, "auc_se": found.auc_se, "lower": lower, "upper": upper, "gini": found.gini}
+    record: dict[str, Any] = {
+        "auc": found.auc,
+        "auc_se": found.auc_se,
+        "lower": lower,
+        "upper": upper,
+        "gini": found.gini,
+    }
     auc = initial_auc or (reference.auc if reference else None)
     record |= {"ks": found.ks, "reference_auc": auc, "reference_gini": None, "share": None, "p_value": None}
     if auc is None or auc <= 0.5:

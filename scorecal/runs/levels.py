@@ -122,7 +122,7 @@ def level_of(card: Card, members: list[Card], config: Config) -> Level:
     for year in np.unique(strata.month[used & strata.dated] // 12).tolist():
         own = used & (strata.month // 12 == year)
         months, position = np.unique(strata.month[own], return_inverse=True)
-        cohorts.append((months, np.bincount(position, weight[own])))
+        cohorts.append((months, np.bincount(position, weight[own]).astype(float)))
         counts = {"rows": round(rows[own].sum()), "defaults": round(rows[own & strata.bad].sum())}
         rate = float(weight[own & strata.bad].sum() / weight[own].sum())
         years.append({"year": year, "months": len(months), "default_rate": rate} | counts)
@@ -142,7 +142,8 @@ def level_of(card: Card, members: list[Card], config: Config) -> Level:
         rate = float(np.mean([year["default_rate"] for year in years]))
     if not 0 < rate < 1 and basis != "curve" and card.approved is None:
         raise ScorecalError(
-            f"The default rate that would be the target is {rate:.0%}. Widen window_months, or give a rate under [target]."
+            f"The default rate that would be the target is {rate:.0%}. "
+            "Widen window_months, or give a rate under [target]."
         )
     return Level(
         basis if 0 < rate < 1 else "curve", rate, members, carrier, target.window_months, years, overlap

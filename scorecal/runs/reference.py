@@ -1,7 +1,7 @@
 """What an approved calibration must remember, so that later outcomes can be judged against it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ class Reference:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Reference":
-        return cls(**record | {"mix": Mix(**record["mix"])})
+        return replace(cls(**record), mix=Mix(**record["mix"]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,19 +56,39 @@ def groups_of(table: ScoreTable, starts: Integers | None = None) -> Groups:
     starts = np.zeros(1, dtype=np.intp) if starts is None else starts
     pooled = table.averaged(starts)
     rate, rows = pooled.bad / pooled.weight, pooled.sums[-2] + pooled.sums[-1]
-    size = rows
-    if not table.plain:
-        # Residuals are taken from the group's own rate, so that a wrong PD does not pass for dependence.
-        centre = np.where((rate > 0) & (rate < 1), rate, 0.5)
-        on_bad, on_good = (1 - centre) ** 2, centre**2
-        squares = pooled.sums[2:4] if pooled.weighted else pooled.sums
-        actual = squares[0] * on_bad + squares[1] * on_good
-        if (each := pooled.obligors) is not None:
-            pairs, found = pd.factorize(each.obligor.astype(np.int64) * len(pooled) + each.position)
-            residual = np.bincount(pairs, each.bad - (each.bad + each.good) * centre[each.position])
-            actual = np.maximum(actual, np.bincount(found % len(pooled), residual**2, len(pooled)))
-        size = pooled.weight * (pooled.bad * on_bad + pooled.good * on_good) / actual
+    size = (pooled.weight / _typical_weight(pooled, rate) if pooled.weighted else rows) / _design_effect(
+        pooled, rate
+    )
     return Groups(rows, pooled.sums[-2], pooled.weight, size, pooled.score, rate)
+
+
+def _typical_weight(pooled: ScoreTable, rate: Floats) -> Floats:
+    """The weight per row that gives the rate's true variance: mostly that of the rarer outcome.
+
+    A group without one of the outcomes borrows that outcome's weight from the other groups.
+    """
+    weights, squares = pooled.sums[:2], pooled.sums[2:4]
+    overall = [
+        s.sum() / w.sum() if w.any() else squares.sum() / weights.sum()
+        for w, s in zip(weights, squares, strict=True)
+    ]
+    bad, good = np.where(weights > 0, squares / np.where(weights > 0, weights, 1), np.array(overall)[:, None])
+    return (1 - rate) * bad + rate * good
+
+
+def _design_effect(pooled: ScoreTable, rate: Floats) -> Floats | float:
+    """How much repeated obligors widen the variance of each group's rate.
+
+    Residuals are taken from the group's own rate, so that a wrong PD does not pass for dependence.
+    """
+    if (each := pooled.obligors) is None:
+        return 1.0
+    centre = np.where((rate > 0) & (rate < 1), rate, 0.5)
+    squares = pooled.sums[2:4] if pooled.weighted else pooled.sums
+    pairs, found = pd.factorize(each.obligor.astype(np.int64) * len(pooled) + each.position)
+    residual = np.bincount(pairs, each.bad - (each.bad + each.good) * centre[each.position])
+    clustered = np.bincount(found % len(pooled), residual**2, len(pooled))
+    return np.maximum(clustered / (squares[0] * (1 - centre) ** 2 + squares[1] * centre**2), 1)
 
 
 def rates(groups: Groups, level: float = 0.95) -> dict[str, Floats]:

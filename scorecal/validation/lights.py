@@ -30,7 +30,12 @@ class Light:
 
 
 def worst(lights: Iterable[Light]) -> Light:
-    return max(lights, key=lambda light: _SEVERITY.index(light.status), default=Light("grey", "no_test"))
+    """The gravest light and, among equals, the one with the smallest p-value."""
+
+    def gravity(light: Light) -> tuple[int, bool, float]:
+        return _SEVERITY.index(light.status), light.reason == "fitted", -np.nan_to_num(light.p_value, nan=2)
+
+    return max(lights, key=gravity, default=Light("grey", "no_test"))
 
 
 def gap_p_values(groups: Groups, fit_variance: Any, correlation: float = 0.0) -> Floats:

@@ -129,13 +129,21 @@ def test_a_dialect_serves_as_a_format():
         (["a"], "sql", "db2", "no SQL dialect"),
         (["a"], "oracle", "spark", "only one"),
         (["a", "A"], "sql", "ansi", 'clashes with "a_pd"'),
-        (["ml"], "sas", "ansi", 'clashes with "ml_pd"'),
         (["x" * 26], "sas", "ansi", "32 bytes"),
     ],
 )
 def test_what_cannot_be_exported_is_refused(names, format, dialect, message):
     with pytest.raises(sc.ScorecalError, match=message):
         export_files([deployed("floored", name, "ml_pd") for name in names], format, dialect=dialect)
+
+
+def test_a_score_column_keeps_its_name_when_the_card_would_take_it():
+    assert deployed("floored", "ml", "ML_pd").outputs == [
+        "ml_pd_new",
+        "ml_grade",
+        "ml_aligned_points",
+        "ml_flag",
+    ]
 
 
 def is_missing(value):

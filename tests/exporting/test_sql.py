@@ -69,7 +69,7 @@ def test_the_query_gives_every_figure_and_passes_its_own_test_cases(engine, name
     read = str if isinstance(scores[0], str) else float
     scores += [read(row["score"]) for row in read_csv(files["test-cases.csv"]) if row["score"]]
     found = engine(files[f"scorecal-{engine.dialect}.sql"].decode(), table_of(scores))
-    assert list(found) == ["score", "app_pd", "app_grade", "app_points", "app_flag"]
+    assert list(found) == ["score", "app_pd", "app_grade", "app_aligned_points", "app_flag"]
     assert_figures(found, expected(name, scores), "app_")
 
 

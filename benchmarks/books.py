@@ -1,0 +1,73 @@
+"""Seeded synthetic inputs for the speed benchmarks, and their timer."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+GRADES = list("ABCDEFGHIJ")
+
+
+def book(rows, seed=0, offset=0):
+    """Four years of accounts with two cards in points, a continuous probability and a grade."""
+    random = np.random.default_rng(seed)
+    risk = random.normal(size=rows)
+    months = pd.date_range("2022-01-01", periods=48, freq="MS").strftime("%Y-%m-%d")
+    return pd.DataFrame(
+        {
+            "opened": pd.Categorical.from_codes(np.sort(random.integers(0, 48, rows)), months),
+            "segment": pd.Categorical.from_codes(
+                random.integers(0, 4, rows), ["north", "south", "east", "west"]
+            ),
+            "app": np.round(600 - 35 * (risk + random.normal(0, 0.5, rows))).astype(int),
+            "bureau": np.round(300 + 550 * expit(0.5 - risk - random.normal(0, 0.8, rows))).astype(int),
+            "model": expit(1.5 * risk + random.normal(0, 0.6, rows) - 1),
+            "bad": (random.random(rows) < expit(1.1 * risk - 3.8)).astype(int),
+            "grade": pd.Categorical.from_codes(np.clip(risk * 2 + 5, 0, 9).astype(int), GRADES),
+            "weight": random.choice([1.0, 2.5, 10.0], rows),
+            "account": offset + np.arange(rows),
+        }
+    )
+
+
+def best_of(action, budget=2.0, most=200):
+    """The shortest time of at least two calls, repeating while the budget in seconds lasts."""
+    times = []
+    while len(times) < 2 or (sum(times) < budget and len(times) < most):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def timed_process(*command, repeats=3):
+    """The shortest wall time of a command, and its peak memory in GB (on Linux)."""
+    found = []
+    for _ in range(repeats):
+        # A process inherits its parent's peak, so a small go-between starts it and reports on it.
+        done = subprocess.run(
+            [sys.executable, "-c", _WATCH, *map(str, command)], capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        found.append(tuple(map(float, done.stdout.split())))
+    return min(found)
+
+
+_WATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+"""
+
+
+def show(what, rows, ours, peer, theirs, note=""):
+    ratio = f"{theirs / ours:7.2f}x"
+    print(
+        f"{what:38} {rows:>11,} {ours * 1e3:11.2f} ms  {peer:24} {theirs * 1e3:11.2f} ms {ratio} {note}",
+        flush=True,
+    )

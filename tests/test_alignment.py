@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy.special import expit
+from scipy.stats import chi2_contingency
+
+import scorecal as sc
+from scorecal.tabulate import tabulate
+from scorecal.validation.agreement import agreement
+
+SCALE = sc.PointsScale(600, 50, 20)
+GRADES = {"A": 0.02, "B": 0.05, "C": 0.12, "D": 1}
+
+
+def test_aligned_points_grades_and_crosswalk():
+    other = sc.PointsScale(500, 25, 40)
+    aligned = sc.align(
+        {"ours": SCALE.calibration(), "theirs": other.calibration()},
+        points=SCALE,
+        grades={"A": 1 / 51, "B": 1},
+    )
+    assert aligned.crosswalk.loc[0, ["points", "ours", "theirs"]].tolist() == approx([600, 600, 540])
+    assert aligned.pdo == approx({"ours": 20, "theirs": 40})
+    found = aligned.apply("theirs", pd.Series([540, 500], index=["x", "y"]))
+    assert found["points"].to_dict() == approx({"x": 600, "y": 580}) and found["grade"].tolist() == ["A", "B"]
+    with pytest.raises(sc.ScorecalError, match='Did you mean "ours"'):
+        aligned.apply("our", [600])
+
+
+def test_cards_on_different_rows_get_the_chi_square_test():
+    counts = [(30, 1000), (55, 1200), (20, 900)]
+    tables = [tabulate(np.zeros(1), np.array([float(d)]), count=np.array([float(n)])) for d, n in counts]
+    oracle = chi2_contingency([(d, n - d) for d, n in counts], correction=False)
+    assert agreement(tables, np.eye(3)[None]).p_value[0] == approx(oracle.pvalue)
+
+
+def twins(random, rows, error=0.0):
+    """Two cards that see the same risk through small, equal noise."""
+    risk = random.normal(-3, 1, rows)
+    scores = {name: SCALE.points(expit(risk + random.normal(0, 0.15, rows))) for name in "ab"}
+    scores["b"] = scores["b"] + error
+    return scores, random.random(rows) < expit(risk)
+
+
+def test_cards_on_the_same_rows_are_rejected_at_about_the_stated_rate():
+    random, aligned = (
+        np.random.default_rng(5),
+        sc.align(dict.fromkeys("ab", SCALE.calibration()), grades=GRADES),
+    )
+    p_values = np.concatenate([aligned.agreement(*twins(random, 20_000))["p_value"] for _ in range(100)])
+    # A test that ignored the shared rows would reject almost never.
+    assert 0.06 < (p_values < 0.1).mean() < 0.14
+    assert aligned.agreement(*twins(random, 20_000, error=12))["p_adjusted"].min() < 1e-6
