@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import scorecal as sc
 from scorecal.sklearn import CalibratedClassifier
@@ -31,9 +32,13 @@ def loans(rows=3000, seed=0):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([CalibratedClassifier(), CalibratedClassifier(GaussianNB(), cv=3)])
-def test_scikit_learn_estimator_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("estimator", [None, GaussianNB()])
+def test_it_passes_scikit_learns_estimator_checks(estimator):
+    faulty = {}
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 8):
+        reason = "the check recodes its two samples' labels differently for every binary-only classifier"
+        faulty = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    check_estimator(CalibratedClassifier(estimator), expected_failed_checks=faulty)
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB(), LinearSVC(), None])
