@@ -1,4 +1,4 @@
-"""Each function beside its peer, input checks included. The last column is how many times faster scorecal is.
+"""Each function beside its peer, input checks included, and how many times faster scorecal is.
 
 python -m benchmarks.functions [ROWS ...]
 """
@@ -102,7 +102,7 @@ def time_others(rows, frame, default, pds):
         ("shift_to, points", partial(cal.shift_to, 0.05, on=score), "brentq", shifted),
         ("interval, points", partial(cal.interval, score), "its own predict", partial(cal.predict, score)),
         ("score_psi, points", partial(sc.score_psi, score[::2], score[1::2]), "pandas.qcut", partial(pd.qcut, score, 10)),
-        ("fit auto, points, repeated ids", partial(sc.fit, score, default, id=obligor), "logistic, no clustering",
+        ("fit auto, points, repeated ids", partial(sc.fit, score, default, id=obligor), "logistic",
          partial(logistic, Axis(score, "points"), default, "lbfgs", None)),
     ):  # fmt: skip
         show(name, rows, best_of(ours), peer, best_of(theirs))

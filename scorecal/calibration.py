@@ -19,7 +19,7 @@ from scorecal.inputs import check_paired, probabilities, shaped_like, share, wei
 from scorecal.logistic import logit, solve_shift
 from scorecal.rule import Rule
 from scorecal.score import MISSING, ScoreType, log_odds_of
-from scorecal.table import Floats
+from scorecal.table import Floats, distinct, repeats_often
 from scorecal.wording import Phrase, english
 
 # A declared sample rate may differ from the fitted one by this much in log-odds: about a quarter.
@@ -119,14 +119,18 @@ class Calibration:
             raise ScorecalError(
                 f'A "{self.method}" calibration is not an estimate with an interval. Fit one first.'
             )
-        encoded = self.score.encode(score).astype(float, copy=False)
+        encoded = self.score.encode(score)
+        rows: Any = slice(None)
+        self._warn_if_far(encoded)
+        if repeats_often(encoded):
+            encoded, rows = distinct(encoded)
+        encoded = encoded.astype(float, copy=False)
         log_odds = replace(self, floor=None).rule().log_odds_at(encoded)
-        self._check_reach(encoded, log_odds)
         on_curve = self.score.is_ordinary(encoded)
         critical = np.where(on_curve, self.band.critical(level), ndtri(0.5 + level / 2))
         margin = critical * self.errors(encoded)
         lower, upper = (expit(np.clip(log_odds + side * margin, *self._limits)) for side in (-1, 1))
-        return shaped_like(lower, score, "lower"), shaped_like(upper, score, "upper")
+        return shaped_like(lower[rows], score, "lower"), shaped_like(upper[rows], score, "upper")
 
     def errors(self, encoded: Floats) -> Floats:
         """The standard error of the log-odds at each encoded score; 0 where nothing was estimated."""
@@ -281,12 +285,15 @@ class Calibration:
                 f"The scale promises no PD for {listing(np.unique(encoded[unknown]))}. "
                 "Leave out missing scores and special codes, or fit a calibration to outcomes."
             )
+        self._warn_if_far(encoded, stacklevel=4)
+
+    def _warn_if_far(self, encoded: NDArray[Any], stacklevel: int = 3) -> None:
         if (far := self._rule.is_far(encoded)).any():
             warnings.warn(
                 f"{far.sum():,} scores lie far outside the fitted range ({listing(np.unique(encoded[far]))}) "
                 "and may be special codes. They get the worse of the end PD and the portfolio PD.",
                 ScorecalWarning,
-                stacklevel=3,
+                stacklevel=stacklevel,
             )
 
     def _facts(self) -> dict[str, str]:

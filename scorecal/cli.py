@@ -1,6 +1,7 @@
 """The command line. Commands import what they need late, so that --help is quick."""
 
 import io
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -252,6 +253,8 @@ def export(
 
 
 def main() -> None:
+    # No matrix here is large enough for threads to help, and idle ones spin on the cores that read the data.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(
         sys.stdout, io.TextIOWrapper
     ):  # A console that cannot show a card's name must not fail the run.

@@ -39,7 +39,11 @@ def vector(values: Any, name: str) -> NDArray[Any]:
 
 
 def labels_of(values: Any, name: str) -> Labels:
-    codes, found = pd.factorize(vector(values, name))
+    if isinstance(values, pd.Series | pd.Categorical) and isinstance(values.dtype, pd.CategoricalDtype):
+        categorical = pd.Categorical(values)
+        codes, found = categorical.codes.astype(np.intp), categorical.categories
+    else:
+        codes, found = pd.factorize(values if isinstance(values, pd.Series) else vector(values, name))
     return Labels(np.where(codes < 0, len(found), codes), [*map(label_text, found), ""])
 
 

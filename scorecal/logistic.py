@@ -1,15 +1,16 @@
 """Logistic solvers on grouped outcomes: a line, a shift, and Firth's penalised fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from scorecal.errors import UnsuitableError
-from scorecal.table import Floats, ScoreTable, blocks
+from scorecal.table import BLOCK, Floats, ScoreTable, blocks, dot
 
 _START_BANDS = 4096
+_ONES = np.ones(BLOCK)
 
 
 def logit(rate: float) -> float:
@@ -17,7 +18,7 @@ def logit(rate: float) -> float:
 
 
 def log_likelihood(table: ScoreTable, log_odds: Floats) -> float:
-    return float(table.bad @ log_odds - table.weight @ np.logaddexp(0, log_odds))
+    return dot(table.bad, log_odds) - dot(table.weight, np.logaddexp(0, log_odds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ class Line:
 
 def is_separated(table: ScoreTable) -> bool:
     """Whether one score has all defaults on one side and all the rest on the other: no finite fit exists."""
+    if len(coarse := table.coarse()) < len(table) and not is_separated(coarse):
+        return False
     bad, good = table.bad > 0, table.good > 0
     last = len(table) - 1
     return bool(last - bad[::-1].argmax() <= good.argmax() or last - good[::-1].argmax() <= bad.argmax())
@@ -61,15 +64,26 @@ def fit_line(table: ScoreTable) -> Line:
     centre = float(table.score[len(table) // 2])
     level, slope = logit(table.rate), 0.0
     if len(table) > 4 * _START_BANDS:
-        bands = ScoreTable(table.score, table.sums[:2]).banded(_START_BANDS)
-        if len(bands) > 1 and not is_separated(bands):
-            level, slope, _ = _newton(bands, centre, level, slope)
-    level, slope, inverse = _newton(table, centre, level, slope)
+        # Each finer view of the table starts from the last one's fit, so the whole needs only a pass or two.
+        coarse = (replace(table, obligors=None) if table.obligors else table).coarse()
+        for start in (coarse.banded(_START_BANDS), coarse):
+            if 1 < len(start) < len(table) and not is_separated(start):
+                level, slope, _ = _newton(start, centre, level, slope)
+    level, slope, information = _newton(table, centre, level, slope)
+    inverse = np.array([[information[2], -information[1]], [-information[1], information[0]]])
+    inverse /= information[0] * information[2] - information[1] ** 2
     if not table.plain:
-        design = np.array([np.ones(len(table)), table.score - centre])
-        pds = expit(level + slope * design[1])
-        inverse = inverse @ table.covariance(design * (1 - pds), design * -pds) @ inverse
+        inverse = inverse @ _residual_covariance(table, centre, level, slope) @ inverse
     return Line(centre, level, slope, inverse)
+
+
+def _residual_covariance(table: ScoreTable, centre: float, level: float, slope: float) -> Floats:
+    covariance = np.zeros((2, 2))
+    for part in [table] if table.obligors else map(table.take, blocks(len(table))):
+        design = np.array([np.ones(len(part)), part.score - centre])
+        pds = expit(level + slope * design[1])
+        covariance += part.covariance(design * (1 - pds), design * -pds)
+    return covariance
 
 
 def _newton(table: ScoreTable, centre: float, level: float, slope: float) -> tuple[float, float, Floats]:
@@ -84,48 +98,54 @@ def _newton(table: ScoreTable, centre: float, level: float, slope: float) -> tup
         step = 1.0
         if move > 1:  # A step that moves no log-odds by more than 1 always climbs.
             offset = table.score - centre
-            now, direction = level + slope * offset, d_level + d_slope * offset
-            height = log_likelihood(table, now)
-            while step * move > 1 and log_likelihood(table, now + step * direction) < height:
+            log_odds, direction = level + slope * offset, d_level + d_slope * offset
+            height = log_likelihood(table, log_odds)
+            while step * move > 1 and log_likelihood(table, log_odds + step * direction) < height:
                 step /= 2
         level, slope = level + step * d_level, slope + step * d_slope
+        information = np.array([h0, h1, h2])
         if move < 1e-7 or g0 * d_level + g1 * d_slope < 1e-24 * h0:
-            return level, slope, np.array([[h2, -h1], [-h1, h0]]) / determinant
+            return level, slope, information
+        if move < 2e-5 and len(coarse := table.coarse()) < len(table):
+            # The error left is about move². Only the information lags, and the coarse table shows by how much.
+            now, before = (
+                _derivatives(coarse, centre, level - back * d_level, slope - back * d_slope)
+                for back in (0, 1)
+            )
+            return level, slope, information + np.subtract(now[2:], before[2:])
     raise UnsuitableError('The logistic fit does not converge on these scores. Use method = "smooth".')
 
 
 def _derivatives(table: ScoreTable, centre: float, level: float, slope: float) -> list[float]:
     sums = np.zeros(5)
     for block in blocks(len(table)):
-        offset = table.score[block] - centre
+        offset, bad = table.score[block] - centre, table.bad[block]
         pds = 1 / (1 + np.exp(np.minimum(-slope * offset - level, 700)))
-        expected = table.weight[block] * pds
-        residual = table.bad[block] - expected
+        expected = (bad + table.good[block]) * pds
+        residual = bad - expected
         information = expected - expected * pds
         moment = information * offset
-        sums += residual.sum(), residual @ offset, information.sum(), moment.sum(), moment @ offset
+        ones = _ONES[: len(offset)]  # A dot product is several times quicker than a sum.
+        sums += residual @ ones, residual @ offset, information @ ones, moment @ ones, moment @ offset
     return sums.tolist()
 
 
-def solve_shift(log_odds: Floats, weight: Floats, target: float) -> float:
+def solve_shift(log_odds: Floats, weight: Floats, target: float, start: float = 0.0) -> float:
     """The δ for which the weighted mean of expit(log-odds + δ) is `target`. The root is unique."""
     goal = logit(target)
     low, high = goal - float(log_odds.max()), goal - float(log_odds.min())
-    shift = min(max(0.0, low), high)
-    if len(log_odds) > 64 * _START_BANDS and weight[::61].any():
-        shift = solve_shift(log_odds[::61], weight[::61], target)
+    shift = min(max(start, low), high)
     total = float(weight.sum())
     for _ in range(200):
         mean = spread = 0.0
         for block in blocks(len(log_odds)):
             pds = 1 / (1 + np.exp(np.minimum(-shift - log_odds[block], 700)))
-            expected = weight[block] * pds
-            mean += float(expected.sum()) / total
-            spread += float(expected @ (1 - pds)) / total
+            mean += float(weight[block] @ pds) / total
+            spread += float(weight[block] @ (pds - pds * pds)) / total
         low, high = (shift, high) if mean < target else (low, shift)
         # Newton's step on the logit of the mean, which is nearly straight; bisection if it leaves the bracket.
         step = (goal - logit(mean)) * mean * (1 - mean) / spread if 0 < mean < 1 and spread else math.inf
-        if abs(step) < 1e-7:
+        if abs(step) < 1e-6:
             return shift + step
         shift = shift + step if low < shift + step < high else (low + high) / 2
     return shift
@@ -145,10 +165,14 @@ def firth(design: Floats, obligors: Floats, defaults: Floats) -> Floats:
     coefficients = np.zeros(design.shape[1])
     height, pds, weight, information = state(coefficients)
     for _ in range(500):
-        hat = weight * np.einsum("ij,ji->i", design, np.linalg.solve(information, design.T))
+        hat = weight * np.einsum("ij,ji->i", design, np.linalg.pinv(information, hermitian=True) @ design.T)
         # Each row acts as if it had `hat` more obligors, half of them defaults.
         curvature = (design.T * (weight + hat * pds * (1 - pds))) @ design
-        step = np.linalg.solve(curvature, design.T @ (defaults - obligors * pds + hat * (0.5 - pds)))
+        step = (
+            np.linalg.pinv(curvature, hermitian=True)
+            @ design.T
+            @ (defaults - obligors * pds + hat * (0.5 - pds))
+        )
         while (trial := state(coefficients + step))[0] < height - 1e-12 * abs(height):
             step /= 2
         coefficients = coefficients + step

@@ -103,8 +103,10 @@ class Rule:
         return slopes[left] * (position - self.knots[left]) + self.log_odds[left]
 
     def _segments(self, position: Floats) -> Integers:
-        """The segment of each position. An even grid answers most of them without a binary search."""
-        left = self._grid[self._cell(position)]
+        """The segment of each position. An even grid answers nearly all of them without a binary search."""
+        first, knot = self._grid
+        cell = self._cell(position)
+        left = first[cell] + (position >= knot[cell])
         unsure = np.flatnonzero(left < 0)
         left[unsure] = np.searchsorted(self.knots[1:-1], position[unsure], side="right")
         return left
@@ -115,8 +117,10 @@ class Rule:
         return np.clip(cell, 0, _GRID).astype(np.intp)
 
     @cached_property
-    def _grid(self) -> Integers:
+    def _grid(self) -> tuple[Integers, Floats]:
+        """For each cell, the segment in which it begins (negative if it holds several knots) and the next knot."""
         cells = self._cell(self.knots[1:-1])
-        grid = np.searchsorted(cells, np.arange(_GRID + 1))
-        grid[cells] = -1
-        return grid
+        first = np.searchsorted(cells, np.arange(_GRID + 1))
+        knot = np.append(self.knots[1:-1], np.inf)[first]
+        first[np.bincount(cells, minlength=_GRID + 1) > 1] = -2
+        return first, knot

@@ -12,12 +12,20 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-_BLOCK = 1 << 15
+# Below 10,000 values, OpenBLAS also keeps a dot product on one thread.
+BLOCK = 8192
+_GRID = 1 << 15
+_ENDS = 4096
 
 
 def blocks(size: int) -> Iterator[slice]:
     """Slices small enough that the temporaries of a formula stay in the processor's cache."""
-    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
+    return (slice(start, start + BLOCK) for start in range(0, size, BLOCK))
+
+
+def dot(one: Floats, other: Floats) -> float:
+    """For long vectors `@` wakes BLAS threads, which on a busy machine takes far longer than the sum."""
+    return float(one @ other if len(one) <= BLOCK else np.einsum("i,i", one, other))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +84,7 @@ class ScoreTable:
 
     @cached_property
     def totals(self) -> list[float]:
-        return self.sums.sum(axis=1).tolist()
+        return self._grid[1].sum(axis=1).tolist()
 
     @property
     def total(self) -> float:
@@ -96,7 +104,7 @@ class ScoreTable:
 
     def mean(self, values: Floats) -> float:
         """The weighted mean over rows of one value per score."""
-        return float(self.weight @ values) / self.total if self.total else np.nan
+        return dot(self.weight, values) / self.total if self.total else np.nan
 
     def take(self, kept: Mask | slice) -> "ScoreTable":
         obligors = self.obligors
@@ -112,12 +120,14 @@ class ScoreTable:
         obligors = self.obligors
         if obligors is not None:
             obligors = obligors.moved(np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self))))
-        return ScoreTable(score, np.add.reduceat(self.sums, starts, axis=1), obligors)
+        return ScoreTable(score, np.array([np.add.reduceat(row, starts) for row in self.sums]), obligors)
 
     def rekeyed(self, score: Floats) -> "ScoreTable":
         """The same rows under new scores, such as their PDs or grades. Equal scores merge."""
         if (score[1:] > score[:-1]).all():
-            return ScoreTable(score, self.sums, self.obligors)
+            table = ScoreTable(score, self.sums, self.obligors)
+            vars(table).update({name: vars(self)[name] for name in ("totals", "_grid") if name in vars(self)})
+            return table
         if (score[1:] >= score[:-1]).all():
             starts = run_starts(score)
             return self.pooled(starts, score[starts])
@@ -132,19 +142,42 @@ class ScoreTable:
         obligors = self.obligors and self.obligors.moved(np.arange(len(self))[::-1])
         return ScoreTable(-self.score[::-1], np.ascontiguousarray(self.sums[:, ::-1]), obligors)
 
+    @cached_property
+    def _grid(self) -> tuple[Integers, Floats]:
+        size, step = len(self), len(self) // _GRID
+        starts = np.arange(size if step < 2 else 0)
+        if step >= 2:  # Scores thin out towards the ends, so rows are not grouped there.
+            starts = np.concatenate(
+                [np.arange(_ENDS), np.arange(_ENDS, size - _ENDS, step), np.arange(size - _ENDS, size)]
+            )
+        whole = len(starts) == len(self)
+        return starts, self.sums if whole else np.array([np.add.reduceat(row, starts) for row in self.sums])
+
+    def coarse(self) -> "ScoreTable":
+        """A stand-in for a very long table, for starting values and screening: even groups of its rows."""
+        starts, sums = self._grid
+        if len(starts) == len(self) or self.obligors:
+            return self
+        return ScoreTable(self.score[(starts + np.append(starts[1:], len(self))) // 2], sums)
+
     def band_starts(self, most: int) -> Integers:
         """Where at most `most` bands of about equal weight begin. Ties are never split."""
         if len(self) <= most:
             return np.arange(len(self))
-        # Very long tables are cut on a coarse grid of rows, which saves a pass over them.
-        grid = np.arange(0, len(self), max(1, len(self) // max(16 * most, 65_536)))
-        weight = np.add.reduceat(self.weight, grid)
+        starts, sums = self._grid
+        weight = sums[0] + sums[1]
         middle = (np.cumsum(weight) - weight / 2) * (most / self.total)
-        return grid[run_starts(np.floor(middle + 1e-9))]
+        return starts[run_starts(np.floor(middle + 1e-9))]
 
     def banded(self, most: int) -> "ScoreTable":
         """At most `most` bands of about equal weight, each keyed by its mean score."""
         return self if len(self) <= most else self.averaged(self.band_starts(most))
+
+    def medians(self, starts: Integers) -> Floats:
+        """The score of the middle row of each group that begins at `starts`."""
+        weight = np.add.reduceat(self.weight, starts)
+        middle = np.searchsorted(np.cumsum(self.weight), np.cumsum(weight) - weight * (0.5 + 1e-9))
+        return self.score[np.minimum(middle, len(self) - 1)]
 
     def averaged(self, starts: Integers) -> "ScoreTable":
         """Like `pooled`, with each group keyed by its mean score."""
@@ -174,6 +207,8 @@ class ScoreTable:
         if_bad, if_good = np.atleast_2d(if_bad), np.atleast_2d(if_good)
         if (rows := self.obligors) is None:
             bad, good = self.sums[2:4] if self.weighted else self.sums
+            if len(if_bad) == 1:
+                return np.array([[dot(bad, if_bad[0] ** 2) + dot(good, if_good[0] ** 2)]])
             return (if_bad * bad) @ if_bad.T + (if_good * good) @ if_good.T
         sums = np.array(
             [
@@ -193,8 +228,10 @@ class ScoreTable:
         if self.plain or not len(self):
             return 1.0
         if pds is None:
-            pds = np.full(len(self), self.rate if 0 < self.rate < 1 else 0.5)
-        nominal = float(self.bad @ (1 - pds) ** 2 + self.good @ pds**2)
+            if len(self) > 1:
+                return self.pooled(np.zeros(1, dtype=np.intp), self.score[:1]).efficiency()
+            pds = np.array([self.rate if 0 < self.rate < 1 else 0.5])
+        nominal = dot(self.bad, (1 - pds) ** 2) + dot(self.good, pds**2)
         actual = float(self.covariance(1 - pds, -pds)[0, 0])
         if self.obligors is not None:  # Repeating an obligor never adds information.
             actual = max(actual, float(ScoreTable(self.score, self.sums).covariance(1 - pds, -pds)[0, 0]))
@@ -223,13 +260,43 @@ def run_starts(ordered: NDArray[Any]) -> Integers:
     return np.flatnonzero(begins)
 
 
+def repeats_often(score: NDArray[Any]) -> bool:
+    return len(np.unique(score[:: len(score) // 2048 or 1])) < 0.9 * min(len(score), 2048)
+
+
+def ordering(score: NDArray[Any]) -> Integers:
+    """`argsort`, at a third of its time on long input.
+
+    Each row's number is written over the last bits of its score, so that a plain sort carries it along.
+    Scores that differ only in those bits are then put right by a sort that is quick on nearly sorted input.
+    """
+    if len(score) < _GRID or score.dtype != np.float64 or not np.isfinite(score).all():
+        return np.argsort(score)
+    mask = (1 << len(score).bit_length()) - 1
+    order = score.view(np.int64) & ~mask
+    order |= np.arange(len(score))
+    order.view(np.float64).sort()
+    order &= mask
+    return order[np.argsort(score[order], kind="stable")]
+
+
 def distinct(score: NDArray[Any]) -> tuple[Floats, Integers]:
     """The sorted distinct scores, NaN last, and each row's position among them."""
-    if len(score) > 4096 and len(np.unique(score[:: len(score) // 2048])) < 1900:
+    if len(score) > 4096 and repeats_often(score):
         from pandas import factorize  # Hashing beats sorting when values repeat.
 
         codes, values = factorize(score, use_na_sentinel=False)
         values, rank = np.unique(values, return_inverse=True)
         return values.astype(float), rank[codes]
-    values, positions = np.unique(score, return_inverse=True)
-    return values.astype(float, copy=False), positions
+    order = ordering(score)
+    values, starts = sorted_runs(score[order])
+    positions = np.empty(len(score), dtype=np.intp)
+    positions[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(score)))
+    return values, positions
+
+
+def sorted_runs(ordered: NDArray[Any]) -> tuple[Floats, Integers]:
+    """The distinct values of sorted scores, and where each begins. All the missing ones are one value."""
+    ordered = ordered.astype(float, copy=False)
+    starts = run_starts(ordered[: np.searchsorted(ordered, np.nan) + 1])
+    return ordered if len(starts) == len(ordered) else ordered[starts], starts

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scorecal.table import Floats, Integers, Mask, Obligors, ScoreTable, blocks, distinct, run_starts
+from scorecal.table import (
+    Floats,
+    Integers,
+    Mask,
+    Obligors,
+    ScoreTable,
+    blocks,
+    distinct,
+    ordering,
+    repeats_often,
+    sorted_runs,
+)
 
 _WIDEST_COUNTED_RANGE = 1 << 13
 
@@ -20,27 +31,33 @@ def tabulate(
     """`default` is a mask of the rows or, with `count`, their number of defaults."""
     if weight is None and count is None and obligor is None:
         return _by_counting(score, default) or _by_sorting(score, default)
-    return accumulate(*distinct(score), default, weight, count, obligor)
+    if repeats_often(score):
+        values, position = distinct(score)
+        rows = _row_sums(default, weight, count)
+        sums = np.array([np.bincount(position, row, len(values)) for row in rows], dtype=float)
+        obligors = None if obligor is None else Obligors(obligor, position, rows[0], rows[1])
+        return without_empty_rows(ScoreTable(values, sums, obligors))
+    order = ordering(score)
+    score = score[order].astype(float, copy=False)
+    rows = _row_sums(
+        default[order], *(None if column is None else column[order] for column in (weight, count))
+    )
+    obligors = None if obligor is None else Obligors(obligor[order], np.arange(len(order)), rows[0], rows[1])
+    values, starts = sorted_runs(score)
+    table = ScoreTable(score, rows, obligors)
+    return without_empty_rows(table if len(values) == len(score) else table.pooled(starts, values))
 
 
-def accumulate(
-    values: Floats,
-    position: Integers,
-    default: NDArray[Any],
-    weight: Floats | None,
-    count: Floats | None,
-    obligor: Integers | None,
-) -> ScoreTable:
-    """The table of rows whose scores are `values[position]`. Rows that weigh nothing change nothing."""
-    bad = default.astype(float)
-    good = (1.0 if count is None else count) - bad
-    columns = [bad, good]
+def _row_sums(default: NDArray[Any], weight: Floats | None, count: Floats | None) -> Floats:
+    """What each row adds to a table's sums. Rows that weigh nothing add nothing."""
+    rows = np.empty((2 if weight is None else 6, len(default)))
+    rows[-2] = default
+    np.subtract(1.0 if count is None else count, rows[-2], out=rows[-1])
     if weight is not None:
-        bad, good, present = bad * weight, good * weight, weight > 0
-        columns = [bad, good, bad * weight, good * weight, columns[0] * present, columns[1] * present]
-    sums = np.array([np.bincount(position, column, len(values)) for column in columns], dtype=float)
-    table = ScoreTable(values, sums, None if obligor is None else Obligors(obligor, position, bad, good))
-    return without_empty_rows(table)
+        np.multiply(rows[4:], weight, out=rows[:2])
+        np.multiply(rows[:2], weight, out=rows[2:4])
+        rows[4:, weight == 0] = 0
+    return rows
 
 
 def without_empty_rows(table: ScoreTable) -> ScoreTable:
@@ -71,14 +88,11 @@ def _by_counting(score: NDArray[Any], default: Mask) -> ScoreTable | None:
 
 def _by_sorting(score: NDArray[Any], default: Mask) -> ScoreTable:
     """Two plain sorts, of all scores and of the defaults' scores, are far faster than one argsort."""
-    ordered = np.sort(score).astype(float, copy=False)
-    scored = len(ordered)
-    if scored and np.isnan(ordered[-1]):
-        scored = int(np.searchsorted(ordered, np.nan))
-    values, rows = ordered, np.ones(1)
-    if scored < len(ordered) or (ordered[1:] == ordered[:-1]).any():
-        starts = run_starts(ordered[: scored + 1])
-        values, rows = ordered[starts], np.diff(starts, append=len(ordered))
+    values = np.sort(score).astype(float, copy=False)
+    rows: Any = 1.0
+    if not (values[1:] > values[:-1]).all():
+        values, starts = sorted_runs(values)
+        rows = np.diff(starts, append=len(score))
     sums = np.zeros((2, len(values)))
     np.add.at(sums[0], np.searchsorted(values, np.sort(score[default])), 1.0)
     np.subtract(rows, sums[0], out=sums[1])

@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from string import Formatter
 from typing import Any
 
 from scorecal.errors import ScorecalError, suggestion
@@ -18,6 +19,12 @@ def phrase(key: str, /, **values: Any) -> Phrase:
     return {"key": key, "values": values}
 
 
+class _Blanks(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        # A percentage rounds its halves up, as in the spreadsheet cell beside the sentence.
+        return format(value * (1 + 1e-11) if format_spec.endswith("%") else value, format_spec)
+
+
 @dataclass(frozen=True)
 class Wording:
     """The texts of one language by dotted key. Blanks are those of `str.format`."""
@@ -30,7 +37,7 @@ class Wording:
         }
         text = self.texts[key]
         try:
-            return text.format(**filled)
+            return _Blanks().vformat(text, (), filled) if "{" in text or "}" in text else text
         except (KeyError, IndexError, ValueError, AttributeError, TypeError) as error:
             blanks = ", ".join(f"{{{name}}}" for name in values) or "none"
             raise ScorecalError(

@@ -207,16 +207,8 @@ def _shrunk(rows: ScoreTable, portfolio: float) -> Group:
 
 def _observed(table: ScoreTable) -> dict[str, list[float]]:
     """A few bands of outcomes, each at its middle score, so that a calibration can be plotted alone."""
+    table = table.coarse()
     starts = table.band_starts(min(_OBSERVED_BANDS, max(4, table.defaults // 10)))
     sums = np.add.reduceat(table.sums, starts, axis=1)
-    middle = (starts + np.append(starts[1:], len(table)) - 1) // 2
-    if table.rows > 1.1 * len(table) or table.weighted:  # The middle score is then not the middle row's.
-        weight = sums[0] + sums[1]
-        middle = np.searchsorted(np.cumsum(table.weight), np.cumsum(weight) - weight * (0.5 + 1e-9))
-        middle = np.minimum(middle, len(table) - 1)
-    rate = sums[0] / (sums[0] + sums[1])
-    return {
-        "score": table.score[middle].tolist(),
-        "rows": (sums[-2] + sums[-1]).tolist(),
-        "rate": rate.tolist(),
-    }
+    rows, rate = sums[-2] + sums[-1], sums[0] / (sums[0] + sums[1])
+    return {"score": table.medians(starts).tolist(), "rows": rows.tolist(), "rate": rate.tolist()}

@@ -13,7 +13,7 @@ from scorecal.fitting.fit import METHODS
 from scorecal.runs.card import Card
 from scorecal.runs.holdout import Split
 from scorecal.runs.levels import Level, step_to
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import Floats, ScoreTable, dot
 from scorecal.validation.backtest import reliability_bins
 from scorecal.validation.evaluation import evaluate_table
 from scorecal.validation.ranking import ranking
@@ -116,7 +116,7 @@ def _difference(
     if not all(np.isfinite(gap).all() for pair in gaps for gap in pair):
         return {"mean": None, "lower": None, "upper": None, "verdict": "worse"}
     pairs = list(zip(tables, gaps, strict=True))
-    mean = sum(float(table.bad @ bad + table.good @ good) for table, (bad, good) in pairs) / total
+    mean = sum(dot(table.bad, bad) + dot(table.good, good) for table, (bad, good) in pairs) / total
     margin = (
         _Z
         * math.sqrt(sum(table.covariance(bad - mean, good - mean)[0, 0] for table, (bad, good) in pairs))

@@ -73,9 +73,7 @@ def curve(card: Card, best: Calibration, final: Calibration) -> dict[str, Any]:
     starts = ordinary.band_starts(40 if score.grades else min(15, max(4, ordinary.defaults // 15)))
     bands = groups_of(ScoreTable(best.rule().pds(ordinary.score), ordinary.sums, ordinary.obligors), starts)
     # Each band is drawn at its median score, which neither outliers nor the logit distort.
-    middle = ordinary.score[
-        np.searchsorted(np.cumsum(ordinary.weight), np.cumsum(bands.weight) - bands.weight / 2)
-    ]
+    middle = ordinary.medians(starts)
     observed = {"score": middle, "label": [score.label(value) for value in middle]} | rates(bands)
     return {"points": records(points), "observed": records(observed)}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from scorecal.calibration import Calibration
 from scorecal.score import MISSING, ScoreType
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import Floats, ScoreTable, dot
 from scorecal.validation.ranking import ranking
 from scorecal.validation.stability import SCORE_BINS, Psi, psi
 
@@ -95,7 +95,7 @@ def keyed_by_pd(table: ScoreTable, calibration: Calibration) -> ScoreTable:
 
 def information(keyed: ScoreTable) -> float:
     """The inverse variance of the level of a table keyed by PD: about its effective number of defaults."""
-    return float(keyed.weight @ (keyed.score * (1 - keyed.score))) * keyed.efficiency(keyed.score)
+    return dot(keyed.weight, keyed.score * (1 - keyed.score)) * keyed.efficiency(keyed.score)
 
 
 def centre_of(keyed: ScoreTable) -> float:

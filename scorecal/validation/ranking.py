@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from scorecal.table import ScoreTable
+from scorecal.table import ScoreTable, dot
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def ranking(table: ScoreTable) -> Ranking:
     bad_below, good_below = np.cumsum(runs.bad) / bad, np.cumsum(runs.good) / good
     outranked = good_below - runs.good / (2 * good)
     outranking = 1 - bad_below + runs.bad / (2 * bad)
-    auc = float(runs.bad @ outranked) / bad
+    auc = dot(runs.bad, outranked) / bad
     defaults, others = table.totals[-2:]
     variance = np.nan
     if min(defaults, others) > 1:
@@ -56,13 +56,11 @@ def ranking(table: ScoreTable) -> Ranking:
 
 def rank_z(table: ScoreTable) -> float:
     """The rank-sum z for "defaults have higher scores", for a table with both outcomes."""
-    runs = table.runs[0] if table.plain and len(table) > 4096 else table
-    weight, rate = runs.weight, table.rate
-    rank = (np.cumsum(weight) - weight / 2) / table.total - 0.5
+    table = table.coarse()
+    rate = table.rate
+    rank = (np.cumsum(table.weight) - table.weight / 2) / table.total - 0.5
     if table.plain:
-        # Ties shrink the variance of the ranks; merged runs are not ties, so it is taken from the full table.
-        ties = float(np.einsum("i,i,i", table.weight, table.weight, table.weight)) / table.total**3
-        variance = table.total * rate * (1 - rate) * (1 - ties) / 12
+        variance = rate * (1 - rate) * dot(table.weight, rank**2)
     else:
         variance = table.covariance(rank * (1 - rate), rank * -rate)[0, 0]
-    return float(runs.bad @ rank) / math.sqrt(variance) if variance > 0 else 0.0
+    return dot(table.bad, rank) / math.sqrt(variance) if variance > 0 else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, xlog1py, xlogy
 
 from scorecal.fitting.isotonic import isotonic_steps
-from scorecal.table import ScoreTable, blocks
+from scorecal.table import ScoreTable, blocks, dot
 
 
 def brier(table: ScoreTable) -> float:
@@ -64,6 +64,6 @@ def spiegelhalter(table: ScoreTable) -> Spiegelhalter:
     """z = Σ (y − p)(1 − 2p) / √Σ (1 − 2p)²·p·(1 − p), on the effective size of the sample."""
     pds = table.score
     lever = 1 - 2 * pds
-    variance = float(table.weight @ (lever**2 * pds * (1 - pds))) / table.efficiency(pds)
-    z = float((table.bad - table.weight * pds) @ lever) / math.sqrt(variance) if variance > 0 else np.nan
+    variance = dot(table.weight, lever**2 * pds * (1 - pds)) / table.efficiency(pds)
+    z = dot(table.bad - table.weight * pds, lever) / math.sqrt(variance) if variance > 0 else np.nan
     return Spiegelhalter(z, float(2 * ndtr(-abs(z))))

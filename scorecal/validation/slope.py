@@ -10,7 +10,7 @@ from scorecal.errors import UnsuitableError
 from scorecal.fitting.shape import held
 from scorecal.logistic import fit_line, is_separated, solve_shift
 from scorecal.score import log_odds_of
-from scorecal.table import ScoreTable
+from scorecal.table import ScoreTable, dot
 
 # A reading needs a gap that is both significant at 5% and at least this large.
 _MATERIAL = 0.1
@@ -46,10 +46,11 @@ def recalibration(table: ScoreTable) -> Recalibration:
     if not 0 < table.rate < 1 or not ((table.score > 0) & (table.score < 1)).any():
         return Recalibration()
     on_logit = held(table.rekeyed(log_odds_of(table.score)))
-    intercept = solve_shift(on_logit.score, on_logit.weight, table.rate)
-    bands = on_logit.banded(4096)
+    bands, intercept = on_logit.coarse(), 0.0
+    for view in (bands, on_logit) if bands is not on_logit else (bands,):
+        intercept = solve_shift(view.score, view.weight, table.rate, intercept)
     pds = expit(bands.score + intercept)
-    intercept_se = 1 / math.sqrt(float(bands.weight @ (pds * (1 - pds))) * bands.efficiency(pds))
+    intercept_se = 1 / math.sqrt(dot(bands.weight, pds * (1 - pds)) * bands.efficiency(pds))
     try:
         if len(on_logit) > 1 and not is_separated(on_logit):
             line = fit_line(on_logit)

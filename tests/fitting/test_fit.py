@@ -20,7 +20,7 @@ def line(cal):
     return [found.intercept, found.slope], [found.intercept_se, found.slope_se]
 
 
-@pytest.mark.parametrize(("rows", "digits"), [(500, 0), (4000, 9), (60_000, 0), (60_000, 9)])
+@pytest.mark.parametrize(("rows", "digits"), [(500, 0), (4000, 9), (60_000, 0), (60_000, 9), (400_000, 12)])
 def test_platt_equals_statsmodels(rows, digits):
     score, default = sample(rows)
     score = score.round(digits)
