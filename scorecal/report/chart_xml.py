@@ -125,7 +125,7 @@ class Parts:
     def _layout(self, title: str, names: Sequence[str], width: float, height: float) -> str:
         """The room for the plot and its tick labels. Left to itself, it gets under half of a small chart."""
         line = 1.45 * self._size
-        entry = 44 + max(map(ems, names), default=0) * self._size
+        entry = 38 + max(map(ems, names), default=0) * (self._size - 1.5)
         legend_rows = math.ceil(len(names) / max((width - 16) // entry, 1))
         title_rows = math.ceil(ems(title) * (self._size + 1.5) / (0.8 * width))
         left, top, bottom = 12 + line, 14 + line * title_rows, 18 + line * (1 + legend_rows)

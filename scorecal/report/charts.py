@@ -148,7 +148,7 @@ class _Plot:
     def colour(self, place: int | str) -> str:
         theme = self.look.theme
         if isinstance(place, str):
-            return tint(theme.colours["muted"], 0.6)
+            return tint(theme.colours[place], 0.6 if place == "muted" else 1)
         return theme.palette[place % len(theme.palette)]
 
     def drawn(self, series: Series, place: int, x: str, kept: Sequence[int], axis: Axis, scale: Scale) -> str:

@@ -54,6 +54,7 @@ class Number:
 
     value: float
     format: Format
+    muted: bool = False
 
 
 @dataclass(frozen=True)
@@ -188,11 +189,6 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Contents:
-    """Links to all the other sheets, in a line or two."""
-
-
-@dataclass(frozen=True)
 class Axis:
     """A value axis. Bounds that are not given are chosen to hold the data.
 
@@ -212,7 +208,7 @@ class Series:
     """Points to draw; None, NaN and infinity leave a gap. Only a series of an `XYChart` has `x`.
 
     `lower` and `upper` are the ends of an interval: thin lines around a "line", else error bars.
-    `colour` is a place in the theme's palette (by default the series' own place), or "muted" for grey.
+    `colour` is a place in the theme's palette (by default the series' own place), "muted" or "text".
     A series named "" stays out of the legend. A few hundred points are plenty for a curve.
     """
 
@@ -221,7 +217,7 @@ class Series:
     _: KW_ONLY
     x: Numbers | None = None
     draw: Literal["line", "dashed", "markers", "line+markers", "bars"] = "line"
-    colour: int | Literal["muted"] | None = None
+    colour: int | Literal["muted", "text"] | None = None
     lower: Numbers | None = None
     upper: Numbers | None = None
 
@@ -298,7 +294,7 @@ class Charts:
             raise ValueError(f"A row holds one to three charts, not {len(self.charts)}.")
 
 
-Block = Heading | Text | Facts | Table | Charts | Contents
+Block = Heading | Text | Facts | Table | Charts
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,9 @@ def share_columns(tables: Sequence[Sequence[Need]], page: float) -> Grid:
     least: list[float] = []
     wanted: list[float] = []
     spans: list[list[range]] = [[] for _ in tables]
-    # The table with the most figures has the least freedom, so it goes first.
-    for index in sorted(range(len(tables)), key=lambda i: -sum(not need.is_text for need in tables[i])):
+    # The table with the most figures has the least freedom, so it goes first; then the one with the widest labels.
+    order = [(-sum(not need.is_text for need in table), -table[0].wanted) for table in tables]
+    for index in sorted(range(len(tables)), key=order.__getitem__):
         spans[index] = _place(tables[index], least, wanted, page)
     widths = _fitted(least, wanted, page)
     endings = [row[-1].stop for table, row in zip(tables, spans, strict=True) if table[-1].is_prose]

@@ -1,11 +1,11 @@
 """Stack a sheet's blocks into rows of styled cells, with heights that hold their text."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from scorecal.errors import ScorecalError
 from scorecal.report.cells import one_line
-from scorecal.report.content import Charts, Contents, Facts, Heading, Input, Link, Sheet, Table, Text
+from scorecal.report.content import Charts, Facts, Heading, Input, Link, Sheet, Table, Text
 from scorecal.report.grid import share_columns
 from scorecal.report.page import END_MARGIN, SIDE_MARGIN, Frame, Line, Page, Placement
 from scorecal.report.styles import Ruler, Style, tint
@@ -21,11 +21,11 @@ _MOST_FROZEN = 220.0
 _GAP = 10.0
 _CHART_ROWS = 14
 _CHART_HEIGHTS = {1: 250.0, 2: 250.0, 3: 230.0}
-_LOWEST_CHART = 170.0
+_LOWEST_CHART = 210.0
 
 
-def lay_out(sheet: Sheet, links: Sequence[Link], look: Look) -> Page:
-    """The sheet as rows. `links` lead to every sheet of the workbook."""
+def lay_out(sheet: Sheet, look: Look) -> Page:
+    """The sheet as rows."""
     blocks = [block for block in sheet.blocks if not isinstance(block, Facts) or block.pairs]
     count = sum(len(block.rows) for block in blocks if isinstance(block, Table))
     if count > MOST_ROWS:
@@ -45,16 +45,15 @@ def lay_out(sheet: Sheet, links: Sequence[Link], look: Look) -> Page:
     stack = _Stack(Page(sheet, landscape, width, down - 2 * END_MARGIN, grid.widths), look, ruler)
     stack.titles()
     placed = zip(tables, grid.spans, strict=True)
-    for block in blocks:
+    for block, following in pairwise([*blocks, None]):
         match block:
             case Heading():
                 stack.heading(block)
             case Text():
                 stack.text(block)
+                stack.lines[-1].keep = block.style == "plain" and isinstance(following, Table)
             case Charts():
                 stack.charts(block)
-            case Contents():
-                stack.contents([link for link in links if link.sheet != sheet.name])
             case Table() | Facts():
                 stack.table(*next(placed))
             case _:
@@ -140,21 +139,6 @@ class _Stack:
             line = self.paragraph(part, style)
             line.height = min(line.height + (8 if block.style == "lead" else 0), _TALLEST_ROW)
 
-    def contents(self, links: Sequence[Link]) -> None:
-        self.gap(min(self.gap_due, 6))
-        cells = [show(link, self.body._replace(size=self.body.size - 1), self.look) for link in links]
-        needs = [self.ruler.width(cell.text, cell.style) for cell in cells]
-        while cells:
-            spans: list[range] = []
-            start = 0
-            for stop in range(1, len(self.across) + 1):
-                if len(spans) < len(cells) and sum(self.page.widths[start:stop]) >= needs[len(spans)]:
-                    spans.append(range(start, stop))
-                    start = stop
-            spans = spans or [self.across]
-            self.line(cells[: len(spans)], spans).height -= 2
-            cells, needs = cells[len(spans) :], needs[len(spans) :]
-
     def charts(self, block: Charts) -> None:
         self.gap(self.gap_due)
         count, whole = len(block.charts), sum(self.page.widths)
@@ -185,7 +169,7 @@ class _Stack:
             self.text(Text(self.look.wording("layout.no_rows"), "note"))
             return
         body = self.lines[first:]
-        is_long = self.page.height_of(range(top, len(self.lines))) > 0.6 * self.page.room
+        is_long = self.page.height_of(range(top, len(self.lines))) > 0.8 * self.page.room
         for line in body[:-1][:3] + body[-3:-1] if is_long else body[:-1]:
             line.keep = True
         self.page.repeated = range(top, first) if is_long else range(0)

@@ -97,7 +97,7 @@ def packed(book: Workbook, bodies: dict[str, Body]) -> bytes:
 
 
 class _Archive(ZipFile):
-    def writestr(self, name: Any, data: Any, *_: Any, **__: Any) -> None:
+    def writestr(self, name: Any, data: Any) -> None:  # type: ignore[override]
         super().writestr(ZipInfo(name), data, ZIP_DEFLATED, 3)
 
 

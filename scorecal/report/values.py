@@ -93,6 +93,12 @@ def _number(value: float, style: Style) -> Shown:
     # A tiny PD must not read as zero, nor a huge number widen its column.
     if abs(value) >= 1e15 or (0 < value < 5e-6 and style.number == "0.000%"):
         return Shown(value, style._replace(number=_SCIENTIFIC), "-0.0E+000")
+    if style.number == CODES["fine"] and 1e-12 < abs(value) < 5e-6:
+        return Shown(value, style._replace(number=_SCIENTIFIC), "-0.0E+00")
+    if style.number == CODES["precise"] and 0.99995 <= value < 1:
+        style = style._replace(number="General")
+    elif style.number == CODES["pd"] and abs(value * 1e5 % 10 - 5) < 1e-8:
+        value = round(value, 5)  # A rate of 4.175%, and a mean PD solved to equal it, must round alike.
     return Shown(value, style, _sample(value, style.number))
 
 
@@ -119,7 +125,8 @@ def _special(value: object, style: Style, look: Look, undefined: str) -> Shown:
         case Undefined(reason):
             grey = style._replace(colour=colours["muted"], italic=True, bold=False)
             return show(reason or look.wording("layout.undefined"), grey, look)
-        case Number(number, format):
+        case Number(number, format, muted):
+            style = style._replace(colour=colours["muted"], italic=True) if muted else style
             return show(number, style._replace(number=number_code(format, [number])), look, undefined)
         case Light(status, words):
             colour, text = colours[status], clean(words, 200)

@@ -37,8 +37,7 @@ _TRUE_OR_FALSE = NumberFormat(300, '"TRUE";"TRUE";"FALSE"')
 def write_workbook(sheets: Sequence[Sheet], look: Look, path: Path) -> None:
     """Write the sheets in order. The same content gives the same bytes, and faulty content gives no file."""
     *names, data_name = sheet_names([*(sheet.name for sheet in sheets), look.wording("layout.chart_data")])
-    links = [Link(sheet.name, name) for sheet, name in zip(sheets, names, strict=True)]
-    pages = {name: lay_out(sheet, links, look) for sheet, name in zip(sheets, names, strict=True)}
+    pages = {name: lay_out(sheet, look) for sheet, name in zip(sheets, names, strict=True)}
     book = _Book(pages, data_name, look)
     path.write_bytes(book.file())
 

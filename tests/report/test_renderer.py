@@ -14,12 +14,12 @@ from scorecal.report.cells import sheet_names
 from scorecal.report.content import (
     Charts,
     Column,
-    Contents,
     Facts,
     Formula,
     Heading,
     Input,
     Light,
+    Link,
     Number,
     Row,
     Sheet,
@@ -76,7 +76,8 @@ def test_labels_stay_text(written):
 def test_sheet_names_are_mended_and_links_follow_them(written):
     wanted = ["app", "APP", "History", "'it's, 1!'", "a/b[1]", "x" * 40, "x" * 41, "", "Chart data"]
     mended = ["app", "APP (2)", "History (2)", "it's, 1!", "a-b-1-", "x" * 30 + "…", "x" * 26 + "… (2)", "-"]
-    book = written(*(sheet_of(Contents(), CHART, name=name) for name in wanted))
+    contents = column_of([Link(name, "Go") for name in wanted[1:]])
+    book = written(*(sheet_of(contents, CHART, name=name) for name in wanted))
     assert book.sheetnames == [*mended, "Chart data", "Chart data (2)"]
     assert [sheet.sheet_state for sheet in book][-2:] == ["visible", "hidden"]
     links = [cell.hyperlink.location for row in book["app"] for cell in row if cell.hyperlink]
@@ -224,7 +225,7 @@ def test_too_many_rows_and_ragged_rows_are_refused(written):
 
 def test_the_file_holds_no_time_so_that_it_can_be_reproduced(tmp_path):
     for name in "ab":
-        write_workbook([sheet_of(Contents(), CHART, column_of([]), Facts([]))], LOOK, tmp_path / name)
+        write_workbook([sheet_of(CHART, column_of([]), Facts([]))], LOOK, tmp_path / name)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     with zipfile.ZipFile(tmp_path / "a") as archive:
         assert {entry.date_time[0] for entry in archive.infolist()} == {1980}

@@ -8,6 +8,7 @@ from scorecal.report.content import (
     CategoryChart,
     Charts,
     Column,
+    Number,
     Series,
     Sheet,
     Table,
@@ -69,10 +70,7 @@ def _share_chart(r: Report, names: Sequence[str]) -> CategoryChart:
         r.words("axis.grade"),
         Axis(r.words("axis.share"), "percent", low=0),
         [r.grades[at] for at in shown],
-        [
-            Series(name[:20], [cards[name]["shares"][at] for at in shown], draw="line+markers")
-            for name in names
-        ],
+        [Series(name[:20], [cards[name]["shares"][at] for at in shown], draw="bars") for name in names],
     )
 
 
@@ -99,10 +97,15 @@ def _crosswalk(r: Report, names: Sequence[str]) -> Table:
     ]
     for name in names:
         card = aligned["cards"][name]
-        best = _occupied(r, [name]).start
-        for at, (row, score) in enumerate(zip(rows, card["cut_offs"], strict=True)):
-            shown = short(score) if isinstance(score, str) else score
-            row.append(r.figure(shown, "no_score" if at < best else "every_score"))
+        low, high = r.calibrations[name].rule().fitted
+        usual = next(line["final"] for line in r.cards[name]["mapping"] if not line["special"])
+        for row, grade, score in zip(rows, aligned["grades"], card["cut_offs"], strict=True):
+            if score is None:
+                row.append(r.undefined("no_score" if grade["upper_pd"] < usual else "every_score"))
+            elif isinstance(score, str):
+                row.append(short(score))
+            else:
+                row.append(score if low <= score <= high else Number(score, "score", muted=True))
     return Table(columns, rows)
 
 
@@ -115,6 +118,8 @@ def _agreement(r: Report, names: Sequence[str]) -> Table:
     columns += r.columns("agreement", p_value="p_value", adjusted_p="p_value", light="text") if tested else []
     rows = []
     for at in _occupied(r, names):
+        if not any(aligned["cards"][name]["rows"][at] for name in names):
+            continue
         grade = aligned["grades"][at]
         row: list[Value] = [short(grade["grade"])]
         for card in (aligned["cards"][name] for name in names):

@@ -9,7 +9,7 @@ _TESTS = ("jeffreys_p", "binomial_p", "correlated_p")
 
 def backtests(r: Report) -> Sheet:
     keys = list(next(iter(r.cards.values()))["lights"])
-    lights = [
+    lights: list[list[Value]] = [
         [r.link(name), *(r.light(card["lights"][key]) for key in keys)] for name, card in r.cards.items()
     ]
     blocks: list[Block] = [
@@ -141,7 +141,12 @@ def _psi_note(r: Report, stability: Record) -> str:
     )
     level, empty = r.config["policy"]["amber_level"], sum(one["empty"] for one in stability["bins"])
     return r.words(
-        "backtests.about.psi", period=r.period(stability["months"]), base=base, level=level, empty=empty
+        "backtests.about.psi",
+        period=r.period(stability["months"]),
+        base=base,
+        material=r.config["policy"]["psi_amber"],
+        level=level,
+        empty=empty,
     )
 
 

@@ -14,26 +14,29 @@ from scorecal.scale import MasterScale, PointsScale
 def calculator(r: Report) -> list[Block]:
     """A box to type in for each card, and the same formulas on fixed scores beside scorecal's figures."""
     scale, points = MasterScale.of(r.config["scale"]["grades"]), PointsScale(**r.config["scale"]["points"])
-    typed, fixed = [], []
+    typed: list[list[Value]] = []
+    fixed: list[list[list[Value]]] = []
     for card in _cards(r):
         score, formulas = card.rule.score, card.formulas()
         box = Input(card.written(card.middle), choices=(*score.grades, *score.words) if score.grades else ())
         typed.append([short(card.name), box, *formulas])
         scores = card.test_scores()
+        fixed.append([])
         pds = card.rule.pds(np.array(scores))
         for value, pd, grade, own in zip(scores, pds, scale.grade(pds), points.points(pds), strict=True):
             row = [short(card.name), card.written(value), *formulas, pd, own, grade, _MATCH]
-            fixed.append([*row, r.words(f"recompute.case.{card.case(value)}")])
+            fixed[-1].append([*row, r.words(f"recompute.case.{card.case(value)}")])
     columns = r.columns(card="text", score="general")
     columns += r.columns("working", listed="integer", position="precise", knot="integer", log_odds="precise")
-    columns += r.columns("formula", pd="exact", points="points", grade="text")
-    own_columns = r.columns("scorecal", own_pd="exact", own_points="points", own_grade="text")
+    columns += r.columns("formula", pd="exact", points="points", grade="general")
+    own_columns = r.columns("scorecal", own_pd="exact", own_points="points", own_grade="general")
+    own_columns += r.columns(match="general", case="text")
     return [
         r.heading("recompute.calculator"),
         Table(columns, typed),
         r.note("recompute.calculator_note"),
         r.heading("recompute.tests"),
-        Table(columns + own_columns + r.columns(match="text", case="text"), fixed, name="tests"),
+        *(Table(columns + own_columns, rows, name=f"tests{number}") for number, rows in enumerate(fixed)),
     ]
 
 
@@ -47,9 +50,12 @@ def constants(r: Report) -> list[Block]:
         r.heading("recompute.scales"),
         Table(points, [[scale["points"][key] for key in ("anchor", "good_bad_odds", "pdo")]], name="scale"),
         Table(r.columns(grade="text", upper_pd="exact"), list(scale["grades"].items()), name="master"),
-        r.heading("recompute.limits"),
-        Table(limits, [card.limits() for card in cards], name="limits"),
     ]
+    if any(card.is_bounded for card in cards):
+        blocks += [
+            r.heading("recompute.limits"),
+            Table(limits, [card.limits() for card in cards], name="limits"),
+        ]
     for card in cards:
         blocks += [r.heading("recompute.rule", card=short(card.name)), *card.tables()]
     return [*blocks, r.note("recompute.rule_note")]

@@ -13,7 +13,8 @@ def card_sheet(r: Report, name: str) -> Sheet:
     blocks: list[Block] = [Text(lead, "lead"), Facts(_facts(r, name, card))]
     band = r.words(f"band.{card['interval_method']}") if card["interval_method"] else None
     notes = [r.words("card.curve_note"), r.words("card.band", band=band) if band else r.words("card.no_band")]
-    blocks += [Charts([curve_chart(r, name)]), Text(r.sentences([*notes, r.words("card.log_note")]), "note")]
+    chart = curve_chart(r, name)
+    blocks += [Charts([chart]), Text(r.sentences(notes + [r.words("card.log_note")] * chart.y.log), "note")]
     blocks += _coefficients(r, card) + _evidence(r, card) + _reliability(r, card) + _specials(r, card)
     return Sheet(
         r.tabs[name], r.words("card.title", card=short(name)), r.words("card.subtitle"), blocks, tab="accent"
@@ -100,6 +101,7 @@ def _reliability(r: Report, card: Record) -> list[Block]:
         for at, row in enumerate(after)
     ]
     said = [r.words("card.reliability_note", held_out=r.held_out(card))]
+    said += [r.words("card.unlevelled")] * (held["after"] == "chosen" and held["kind"] != "folds")
     said.append(r.words(f"summary.before.{held['before'] or 'none'}"))
     chart = Charts([reliability_chart(r, before, after)])
     return [heading, chart, Table(columns, rows), Text(r.sentences(said), "note")]

@@ -29,7 +29,7 @@ def _with_interval(name: str, rows: Sequence[Record], key: str, **options: Any) 
     return Series(name, _column(rows, key), **options)
 
 
-def curve_chart(r: Report, name: str) -> Chart:
+def curve_chart(r: Report, name: str) -> XYChart | CategoryChart:
     card, score = r.cards[name], r.calibrations[name].score
     points, observed = card["curve"]["points"], card["curve"]["observed"]
 
@@ -49,7 +49,7 @@ def curve_chart(r: Report, name: str) -> Chart:
         )
     legend = r.words("series.observed")
     series.append(
-        _with_interval(legend, observed, "default_rate", x=across(observed), draw="markers", colour=6)
+        _with_interval(legend, observed, "default_rate", x=across(observed), draw="markers", colour="text")
     )
     y, title = _axis(r, "axis.pd_or_rate", _column(points, "pd")), r.words("card.curve_chart")
     if score.grades:
@@ -59,7 +59,13 @@ def curve_chart(r: Report, name: str) -> Chart:
 
 def reliability_chart(r: Report, before: list[Record] | None, after: list[Record]) -> Chart:
     series = [
-        _with_interval(r.words("column.after"), after, "default_rate", x=_column(after, "pd"), draw="markers")
+        _with_interval(
+            r.words("column.after" if before else "series.observed"),
+            after,
+            "default_rate",
+            x=_column(after, "pd"),
+            draw="markers",
+        )
     ]
     if before and before != after:
         rates, pds = _column(before, "default_rate"), _column(before, "pd")

@@ -1,5 +1,6 @@
-"""Time: each card by cohort, and the early read of cohorts that are not yet mature."""
+"""Time: the cards by cohort, and the early read of cohorts that are not yet mature."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from scorecal.report.content import (
@@ -7,86 +8,130 @@ from scorecal.report.content import (
     Block,
     CategoryChart,
     Charts,
+    Column,
     Heading,
     Row,
     Series,
     Sheet,
     Table,
-    Value,
 )
-from scorecal.report.sheets.context import Record, Report, short
+from scorecal.report.sheets.context import Record, Report, in_groups, short
+
+_CARDS_TOGETHER = 5
+_OUTCOMES = ("rows", "defaults", "default_rate", "lower", "upper")
 
 
 def cohorts(r: Report) -> Sheet:
     blocks: list[Block] = []
+    for names in alike(r):
+        blocks += [Heading(r.listed(names)), Charts([rate_chart(r, names)]), _trends(r, names)]
+        blocks.append(r.note(f"time.pds.{_pds(r.cards[names[0]])}"))
+        if len(names) == 1:
+            blocks.append(_table(r, names, (*_OUTCOMES, "pd", "gini", "psi"), ()))
+        else:
+            blocks += [_table(r, names, _OUTCOMES, ("pd",)), _table(r, names, (), ("gini", "psi"))]
+    return r.sheet("time", blocks + _early(r) or [r.text("time.undated")])
+
+
+def alike(r: Report) -> list[Sequence[str]]:
+    """The dated cards, in groups that have the same cohorts and so can share charts and tables."""
+    found: dict[str, list[str]] = {}
     for name, card in r.cards.items():
-        if card["cohorts"]:
-            pds = "approved" if card["approved"] and card["level"]["approved_mean_pd"] else "proposed"
-            blocks += [Heading(short(name)), _charts(r, card["cohorts"]), r.note(f"time.pds.{pds}")]
-            blocks.append(_table(r, card["cohorts"]))
-        if card["early"]:
-            blocks += [r.heading("time.early", card=short(name)), _early(r, card), r.note("time.early_note")]
-    return r.sheet("time", blocks or [r.text("time.undated")], landscape=bool(blocks))
+        if rows := [
+            [row[key] for key in ("cohort", "role", "rows", "default_rate")] for row in card["cohorts"]
+        ]:
+            found.setdefault(repr([_pds(card), rows]), []).append(name)
+    return [group for names in found.values() for group in in_groups(names, _CARDS_TOGETHER)]
 
 
-def _charts(r: Report, rows: list[Record]) -> Charts:
-    def column(key: str, mature: bool = True) -> list[Any]:
-        return [row[key] if (row["role"] != "immature") == mature else None for row in rows]
+def _pds(card: Record) -> str:
+    """Whose PDs the cohorts show."""
+    return "approved" if card["level"]["approved_mean_pd"] else "proposed"
 
-    def chart(key: str, axis: Axis, series: list[Series]) -> CategoryChart:
-        labels = [row["cohort"] for row in rows]
-        drawn = [one for one in series if any(y is not None for y in one.y)]
-        return CategoryChart(r.words(f"time.{key}_chart"), r.words("column.cohort"), axis, labels, drawn)
 
-    young, limits = r.words("time.role.immature"), {end: column(end) for end in ("lower", "upper")}
-    rates = [
-        Series(r.words("column.default_rate"), column("default_rate"), draw="markers", colour=6, **limits),  # type: ignore[arg-type]
-        Series(r.words("column.mean_pd"), column("pd"), colour=0),
-        Series(r.words("time.immature_pd"), column("pd", False), draw="line+markers", colour="muted"),
-    ]
-    psi = [
-        Series(r.words("time.mature"), column("psi"), draw="line+markers", colour=0),
-        Series(young, column("psi", False), draw="line+markers", colour="muted"),
-    ]
-    gini = [Series("", column("gini"), draw="line+markers", colour=0)]
-    # From nought to at least the amber band, so that noise does not look like a trend.
-    amber = r.config["policy"]["psi_amber"]
-    psi.append(Series(r.words("time.psi_amber"), [amber] * len(rows), draw="dashed", colour=4))
-    lowest = 0 if all((row["gini"] or 0) >= 0 for row in rows) else None
-    return Charts(
+def _column(card: Record, key: str, mature: bool = True) -> list[Any]:
+    return [row[key] if (row["role"] != "immature") == mature else None for row in card["cohorts"]]
+
+
+def _chart(
+    r: Report, names: Sequence[str], key: str, title: str, axis: Axis, *others: Series
+) -> CategoryChart:
+    """A line of the figure `key` for each card, which turns grey where cohorts are immature."""
+    series = []
+    for place, name in enumerate(names):
+        card, young = r.cards[name], "" if place else r.words("time.role.immature")
+        series.append(Series(name[:20], _column(card, key), draw="line+markers", colour=place))
+        series.append(Series(young, _column(card, key, mature=False), draw="line+markers", colour="muted"))
+    drawn = [one for one in (*series[::2], *series[1::2], *others) if any(y is not None for y in one.y)]
+    labels = [row["cohort"] for row in r.cards[names[0]]["cohorts"]]
+    return CategoryChart(r.words(title), r.words("column.cohort"), axis, labels, drawn)
+
+
+def rate_chart(r: Report, names: Sequence[str]) -> CategoryChart:
+    card = r.cards[names[0]]
+    rates, lower, upper = (_column(card, key) for key in ("default_rate", "lower", "upper"))
+    observed = Series(
+        r.words("column.observed"), rates, draw="markers", colour="text", lower=lower, upper=upper
+    )
+    axis = Axis(r.words("axis.pd_or_rate"), "pd", low=0)
+    return _chart(r, names, "pd", f"time.rate_chart.{_pds(card)}", axis, observed)
+
+
+def _trends(r: Report, names: Sequence[str]) -> Charts:
+    rows = [row for name in names for row in r.cards[name]["cohorts"]]
+    # Both axes start at nought, and the PSI's reaches the amber band, so that noise does not look like a trend.
+    gini = Axis(
+        r.words("column.gini"), "decimal", low=0 if all((row["gini"] or 0) >= 0 for row in rows) else None
+    )
+    amber = [r.config["policy"]["psi_amber"]] * (len(rows) // len(names))
+    band = Series(r.words("time.psi_amber"), amber, draw="dashed", colour="text")
+    psi = _chart(r, names, "psi", "time.psi_chart", Axis(r.words("column.psi"), "decimal", low=0), band)
+    return Charts([_chart(r, names, "gini", "time.gini_chart", gini), psi])
+
+
+def _table(r: Report, names: Sequence[str], shared: Sequence[str], own: Sequence[str]) -> Table:
+    """The figures that the cards share, then each card's own."""
+    formats: Record = {"rows": "count", "defaults": "count", "gini": "decimal", "psi": "precise"}
+    columns = r.columns(cohort="text", role="text") + r.columns(
+        **{key: formats.get(key, "pd") for key in shared}
+    )
+    for key in own:
+        above = r.words("column.mean_pd" if key == "pd" else f"column.{key}")
+        columns += [Column(name[:20], formats.get(key, "pd"), group=above) for name in names]
+    figures = [(names[0], key) for key in shared] + [(name, key) for key in own for name in names]
+    rows = []
+    for at, cohort in enumerate(r.cards[names[0]]["cohorts"]):
+        is_young = cohort["role"] == "immature"
+        cells = [
+            r.undefined("immature")
+            if is_young and key not in ("rows", "pd", "psi")
+            else r.figure(r.cards[name]["cohorts"][at][key], "one_bin" if key == "psi" else "one_outcome")
+            for name, key in figures
+        ]
+        role = r.words(f"time.role.{cohort['role']}")
+        rows.append(Row([cohort["cohort"], role, *cells], "muted" if is_young else "plain"))
+    return Table(columns, rows)
+
+
+def _early(r: Report) -> list[Block]:
+    cards = {name: card for name, card in r.cards.items() if card["early"]}
+    so_far = r.columns(rows="count", defaults="count") + r.columns("so_far", expected="pd", observed="pd")
+    keys = ("rows", "defaults", "expected_rate", "rate")
+    totals = [
         [
-            chart("rate", Axis(r.words("axis.pd_or_rate"), "pd", low=0), rates),
-            chart("gini", Axis(r.words("column.gini"), "decimal", low=lowest), gini),
-            chart("psi", Axis(r.words("column.psi"), "decimal", low=0), psi),
+            short(name),
+            *(card["early"][key] for key in (*keys, "ratio")),
+            r.figure(card["lights"]["early"]["p_value"], "too_few"),
+            r.light(card["lights"]["early"]),
         ]
-    )
-
-
-def _table(r: Report, rows: list[Record]) -> Table:
-    columns = r.columns(cohort="text", role="text", rows="count", defaults="count", mean_pd="pd")
-    columns += r.columns("observed", default_rate="pd", lower="pd", upper="pd")
-    shown = []
-    for row in rows:
-        is_young = row["role"] == "immature"
-        outcomes: list[Value] = [
-            r.undefined("immature") if is_young else r.figure(row[key], "one_outcome")
-            for key in ("defaults", "default_rate", "lower", "upper", "gini")
+        for name, card in cards.items()
+    ]
+    columns = r.columns(card="text") + so_far + r.columns(ratio="ratio", adjusted_p="p_value", light="text")
+    blocks: list[Block] = [r.heading("time.early"), Table(columns, totals), r.note("time.early_note")]
+    columns = r.columns(cohort="text") + so_far + r.columns(age="count", shown="percent", mean_pd="pd")
+    for name, card in cards.items():
+        rows = [
+            [row[key] for key in ("cohort", *keys, "age", "share", "pd")] for row in card["early"]["cohorts"]
         ]
-        head = [row["cohort"], r.words(f"time.role.{row['role']}"), row["rows"], outcomes[0], row["pd"]]
-        shown.append(
-            Row([*head, *outcomes[1:], r.figure(row["psi"], "one_bin")], "muted" if is_young else "plain")
-        )
-    return Table(columns + r.columns(gini="decimal", psi="precise"), shown)
-
-
-def _early(r: Report, card: Record) -> Table:
-    early, light = card["early"], card["lights"]["early"]
-    columns = r.columns(
-        cohort="text", age="count", rows="count", defaults="count", mean_pd="pd", shown="percent"
-    )
-    columns += r.columns("so_far", expected="pd", observed="pd", ratio="ratio")
-    keys = ("cohort", "age", "rows", "defaults", "pd", "share", "expected_rate", "rate")
-    rows = [Row([*(row[key] for key in keys), None, None, None]) for row in early["cohorts"]]
-    total = [r.words("word.total"), *(early.get(key) for key in keys[1:]), early["ratio"]]
-    rows.append(Row([*total, r.figure(light["p_value"], "too_few"), r.light(light)], "total"))
-    return Table(columns + r.columns(adjusted_p="p_value", light="text"), rows)
+        blocks += [r.heading("time.early_card", card=short(name)), Table(columns, rows)]
+    return blocks if cards else []

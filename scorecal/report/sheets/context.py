@@ -65,6 +65,13 @@ class Report:
         fixed = [self.words(f"sheet.{key}") for key in self.keys("sheet")] + [self.words("layout.chart_data")]
         return dict(zip(self.cards, sheet_names([*fixed, *self.cards])[len(fixed) :], strict=True))
 
+    @cached_property
+    def _is_yearly(self) -> bool:
+        """Whether the dates are bare years, which the results hold as Januaries."""
+        years = [year["months"] for card in self.cards.values() for year in card["level"]["years"]]
+        ends = self.results["data"]["months"]
+        return len(years) > 1 and set(years) == {1} and all(month.endswith("-01") for month in ends)
+
     def keys(self, table: str) -> list[str]:
         """The names directly under a table of the wording, in order."""
         under = (key[len(table) + 1 :] for key in self.words.texts if key.startswith(f"{table}."))
@@ -119,7 +126,7 @@ class Report:
     def period(self, months: Sequence[str] | None) -> str:
         if not months:
             return self.words("word.undated")
-        first, last = months
+        first, last = (month[:4] if self._is_yearly else month for month in months)
         return first if first == last else self.words("word.period", first=first, last=last)
 
     def group_name(self, name: str) -> str:

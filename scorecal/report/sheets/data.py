@@ -7,9 +7,9 @@ from scorecal.report.sheets.context import Record, Report, short
 def data(r: Report) -> Sheet:
     blocks: list[Block] = [Facts(_facts(r)), r.heading("data.samples")]
     columns = r.columns(card="text", score_column="text", period="text", rows="count", defaults="count")
-    rows = [
-        [r.link(name), short(card["score"]["column"]), r.period(card["months"])]
-        + [card[key] for key in ("rows", "defaults", "observed_rate")]
+    keys = ("rows", "defaults", "observed_rate")
+    rows: list[list[Value]] = [
+        [r.link(name), short(card["score"]["column"]), r.period(card["months"]), *(card[k] for k in keys)]
         for name, card in r.cards.items()
     ]
     blocks.append(Table(columns + r.columns(default_rate="pd"), rows))

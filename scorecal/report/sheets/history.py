@@ -15,7 +15,13 @@ def history(r: Report) -> Sheet:
         "as_of": r.results["as_of"],
     }
     current = [
-        card | head | {"card": name, "status": "this", "recent_rate": card["level"]["observed_rate"]}
+        card
+        | head
+        | {"card": name, "status": "this"}
+        | {
+            "recent_rate": card["level"]["observed_rate"],
+            "approved_mean_pd": card["level"]["approved_mean_pd"],
+        }
         for name, card in r.cards.items()
     ]
     names = list(dict.fromkeys(run["run"] for run in past["runs"] + current))
@@ -39,6 +45,9 @@ def _chart(r: Report, name: str, runs: list[Record]) -> Chart:
     series = [
         Series(r.words("series.observed"), [run["recent_rate"] for run in runs], draw="bars", colour="muted"),
         Series(r.words("series.proposed"), [run["mean_pd"] for run in runs], draw="line+markers", colour=0),
+        Series(
+            r.words("series.in_force"), [run["approved_mean_pd"] for run in runs], draw="markers", colour=1
+        ),
     ]
     axis = Axis(r.words("axis.pd_or_rate"), "pd")
     return CategoryChart(short(name), r.words("history.axis"), axis, labels, series)
@@ -63,8 +72,14 @@ def _runs(r: Report, runs: list[Record]) -> Table:
 def _approvals(r: Report, approvals: list[Record]) -> Table:
     columns = r.columns(run="text", effective="text", by="text", recorded="text", cards="text", paper="prose")
     rows = [
-        [one["run"], one["effective"], one["by"], one["time"][:10], r.listed(one["cards"])]
-        + [r.sentences([r.words("history.revert") * bool(one["revert"]), one["reference"]]) or None]
+        [
+            one["run"],
+            one["effective"],
+            one["by"],
+            one["time"][:10],
+            r.listed(one["cards"]),
+            r.sentences([r.words("history.revert") * bool(one["revert"]), one["reference"]]) or None,
+        ]
         for one in approvals
     ]
     return Table(columns, rows)

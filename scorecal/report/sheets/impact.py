@@ -24,24 +24,24 @@ def impact(r: Report) -> Sheet:
         ]
         blocks += [r.heading("group.expected_loss"), Table(columns, rows), r.note("impact.loss_note")]
     moved = {name: one["moves"] for name, one in impacts.items() if one["regraded"]}
-    blocks += [Charts(row) for row in in_groups([_chart(r, *item) for item in moved.items()], 3)]
+    blocks += [Charts(row) for row in in_groups([_chart(r, *item) for item in moved.items()], 2)]
     for name, moves in moved.items():
         blocks.append(r.heading("impact.moves", card=short(name)))
         blocks.append(grade_matrix(r, moves, "old_grade", "new_grade", {}))
-    return r.sheet("impact", blocks, landscape=True)
+    return r.sheet("impact", blocks)
 
 
 def _overview(r: Report, impacts: dict[str, Record]) -> Table:
-    columns = r.columns(card="text", against="text", book="text", period="text", rows="count")
+    columns = r.columns(card="text", rows="count")
     columns += r.columns("mean_pd", before="pd", after="pd")
     columns += r.columns(regraded="percent", upgraded="percent", downgraded="percent")
     keys = ("rows", "old_mean_pd", "new_mean_pd", "regraded", "upgraded", "downgraded")
-    rows = [
-        [r.link(name), r.words(f"impact.against.{one['against']}"), r.words(f"impact.book.{one['book']}")]
-        + [r.period(one["months"]), *(one[key] for key in keys)]
-        for name, one in impacts.items()
-    ]
-    return Table(columns, rows)
+    rows = []
+    for name, one in impacts.items():
+        book = r.words(f"impact.book.{one['book']}", period=r.period(one["months"]))
+        basis = r.words(f"impact.against.{one['against']}", book=book)
+        rows.append([r.link(name), *(one[key] for key in keys), basis])
+    return Table(columns + r.columns(book="prose"), rows)
 
 
 def _cut_offs(r: Report, impacts: dict[str, Record]) -> Table:

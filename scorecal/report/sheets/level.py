@@ -26,23 +26,23 @@ def level(r: Report) -> Sheet:
     blocks += _steps(r) + _margins(r)
     years: dict[str, list[str]] = {}
     for name, card in r.cards.items():
-        if card["level"]["years"]:
-            years.setdefault(repr([card["level"][key] for key in ("years", "basis")]), []).append(name)
+        if (own := card["level"])["years"]:
+            years.setdefault(repr([own["years"], own["basis"] == "long_run"]), []).append(name)
     for names in years.values():
         blocks += _years(r, names)
     return r.sheet("level", blocks)
 
 
 def _targets(r: Report) -> Table:
-    columns = r.columns(card="text", basis="text", target="pd")
-    columns += r.columns("carrier", period="text", rows="count", defaults="count", default_rate="pd")
+    columns = r.columns(card="text", target="pd") + r.columns("mean_pd", best_estimate="pd", final="pd")
+    columns += r.columns("carrier", rows="count", defaults="count", default_rate="pd", period="text")
     rows = []
     for name, card in r.cards.items():
         own = card["level"]
-        row = [r.link(name), r.words(f"level.basis.{own['basis']}"), r.figure(own["target"], "none")]
-        row += [r.period(own["months"]), own["rows"], own["defaults"], own["observed_rate"]]
-        rows.append([*row, card["mean_pd"], card["final_mean_pd"]])
-    return Table(columns + r.columns("mean_pd", best_estimate="pd", final="pd"), rows)
+        row = [r.link(name), r.figure(own["target"], "none"), card["mean_pd"], card["final_mean_pd"]]
+        row += [own["rows"], own["defaults"], own["observed_rate"], r.period(own["months"])]
+        rows.append([*row, r.words(f"level.basis.{own['basis']}")])
+    return Table(columns + r.columns(basis="text"), rows)
 
 
 def _carriers(r: Report) -> str:
@@ -62,6 +62,8 @@ def _bridge(r: Report, name: str, card: Record) -> list[Block]:
         note = r.words.say(span["note"]) if span["note"] else r.words(f"level.meaning.{span['name']}")
         if span["name"] == "target" and card["action"] == "keep":
             note = r.words("level.kept")
+        elif span["name"] in ("target", "best_estimate") and card["level"]["basis"] == "curve":
+            note = r.words("level.bound")
         if span["level"] is None:
             rows.append(Row([label, r.undefined("not_measured"), None, None, note], "muted"))
             continue
@@ -96,8 +98,10 @@ def _margins(r: Report) -> list[Block]:
                 f"level.estimated.{margin['basis']}", confidence=margin["confidence"]
             )
             label = r.words(f"level.span.margin_{margin['name']}")
-            rows.append([short(name), label, margin["size"] * 10_000, reason])
-    table = Table(r.columns(card="text", margin="text", move_bp="bp", reason="prose"), rows)
+            rows.append(
+                [r.words("word.pair", name=short(name), value=label), margin["size"] * 10_000, reason]
+            )
+    table = Table(r.columns(margin="text", move_bp="bp", reason="prose"), rows)
     floors = [card["level"]["floor"] for card in r.cards.values()]
     floor = r.sentences(r.words("level.floor" if one else "level.no_floor", floor=one) for one in floors)
     return [r.heading("level.margins"), table if rows else r.text("level.no_margins"), Text(floor)]
@@ -120,7 +124,7 @@ def _years(r: Report, names: list[str]) -> list[Block]:
     if len(years) >= _FEWEST_YEARS_DRAWN:
         rates = [year["default_rate"] for year in years]
         series = [Series(r.words("series.observed"), rates, draw="bars", colour="muted")]
-        if own["target"]:
+        if is_long_run:
             series.append(Series(r.words("column.target"), [own["target"]] * len(years), colour=0))
         axis, labels = Axis(r.words("column.default_rate"), "pd"), [str(year["year"]) for year in years]
         blocks.append(

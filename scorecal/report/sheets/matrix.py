@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from scorecal.report.content import Block, Column, Table
+from scorecal.report.content import Block, Column, Table, Value
 from scorecal.report.sheets.context import Report, short
 
 _WIDEST = 30
@@ -24,7 +24,7 @@ def grade_matrix(
     columns = [Column(r.words(f"column.{start}"))]
     columns += [Column(r.grades[at][:12], "tally", group=above, heat=True) for at in shown]
     columns += [Column(r.words(f"column.{key}"), "tally") for key in exits]
-    rows = [
+    rows: list[list[Value]] = [
         [short(r.grades[at]), *(moves[at][to] for to in shown), *(counts[at] for counts in exits.values())]
         for at in shown
     ]

@@ -1,6 +1,6 @@
 """Methods: each card's forecasts side by side on held-out rows."""
 
-from scorecal.report.content import Block, Heading, Row, Sheet, Table, Text, Value
+from scorecal.report.content import Block, Column, Heading, Row, Sheet, Table, Text, Value
 from scorecal.report.sheets.context import Record, Report, short
 
 _RULES = ("brier", "log_loss")
@@ -10,7 +10,7 @@ _FITS = ("platt", "smooth", "isotonic")
 def methods(r: Report) -> Sheet:
     blocks: list[Block] = []
     for name, card in r.cards.items():
-        blocks += [Heading(short(name)), *_comparison(r, card)]
+        blocks += [Heading(short(name)), *_comparison(r, short(name), card)]
     blocks += [r.heading("methods.reading"), r.text("methods.scores"), r.text("methods.differences")]
     if any("keep" in card["held_out"]["forecasts"] for card in r.cards.values()):
         blocks.append(r.text("methods.periodic"))
@@ -21,7 +21,7 @@ def _distinct(card: Record) -> tuple[dict[str, Record], str]:
     """The forecasts, without "chosen" where it only repeats a method, and the name of the proposed one."""
     held = card["held_out"]
     forecasts, chosen = dict(held["forecasts"]), held["forecasts"]["chosen"]
-    for name in sorted(_FITS, key=lambda name: name != card["method"]):
+    for name in sorted(_FITS, key=lambda name: name != card["method"]) if card["method"] in _FITS else ():
         if all(forecasts[name].get(key) == chosen.get(key) for key in (*_RULES, "unsuitable")):
             del forecasts["chosen"]
             return forecasts, name if held["after"] == "chosen" else held["after"]
@@ -30,7 +30,7 @@ def _distinct(card: Record) -> tuple[dict[str, Record], str]:
     return forecasts, held["after"]
 
 
-def _comparison(r: Report, card: Record) -> list[Block]:
+def _comparison(r: Report, title: str, card: Record) -> list[Block]:
     held = card["held_out"]
     forecasts, proposed = _distinct(card)
     labels = {name: r.words(f"forecast.{name}") for name in forecasts}
@@ -47,8 +47,8 @@ def _comparison(r: Report, card: Record) -> list[Block]:
         )
     blocks: list[Block] = [Text(r.sentences(said))]
     if sound:
-        figures = r.columns(forecast="text", mean_pd="pd")
-        parts = r.columns(forecast="text")
+        parts = [Column(r.words("column.forecast"), group=title)]
+        figures = parts + r.columns(mean_pd="pd")
         for rule in _RULES:
             figures += r.columns(rule, mean="fine", total="points", skill="percent")
             parts += r.columns(f"{rule}_parts", miscalibration="fine", discrimination="fine")

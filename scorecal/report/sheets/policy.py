@@ -1,13 +1,13 @@
 """Policy: the thresholds, tests and rules behind the lights and decisions, and what the report cannot show."""
 
-from scorecal.report.content import Block, Facts, Light, Sheet, Table
+from scorecal.report.content import Block, Facts, Light, Sheet, Table, Value
 from scorecal.report.sheets.context import Report
 
 
 def policy(r: Report) -> Sheet:
     settings, words = r.config["policy"], r.words
     thresholds = [[key, value, words(f"threshold.{key}")] for key, value in settings.items()]
-    lights = [
+    lights: list[list[Value]] = [
         [Light(status, words(f"policy.colour.{status}")), words(f"policy.light.{status}")]
         for status in ("green", "amber", "red", "grey")
     ]
@@ -15,7 +15,10 @@ def policy(r: Report) -> Sheet:
         [words(f"verdict.{key}"), words(f"policy.rule.{key}", **settings)] for key in r.keys("policy.rule")
     ]
     tests = [
-        [words(f"hypothesis.{key}.{part}") for part in ("name", "null", "assumes")]
+        [
+            words(f"hypothesis.{key}.name"),
+            "\n".join(words(f"hypothesis.{key}.{part}") for part in ("null", "assumes")),
+        ]
         for key in r.keys("hypothesis")
     ]
     terms = [(words(f"glossary.{key}.term"), words(f"glossary.{key}.means")) for key in r.keys("glossary")]
@@ -29,7 +32,7 @@ def policy(r: Report) -> Sheet:
         r.heading("policy.thresholds"),
         Table(r.columns(setting="text", value="general", meaning="prose"), thresholds),
         r.heading("policy.tests"),
-        Table(r.columns(test="text", hypothesis="prose", assumes="prose"), tests),
+        Table(r.columns(test="text", hypothesis="prose"), tests),
         r.heading("policy.glossary"),
         Facts(terms),
         r.heading("policy.limitations"),

@@ -1,6 +1,6 @@
 """Recompute: the only sheet with formulas, each beside scorecal's own figure."""
 
-from scorecal.report.content import Block, Formula, Sheet, Table, Value
+from scorecal.report.content import Block, Facts, Format, Formula, Sheet, Table, Value
 from scorecal.report.sheets.calculator import calculator, constants
 from scorecal.report.sheets.context import Record, Report, differ, short
 
@@ -10,7 +10,7 @@ _TOLERANCE = "1E-7"
 def recompute(r: Report) -> Sheet:
     blocks = calculator(r)
     totals: list[list[Value]] = []
-    counted = ["{tests.match}", "{totals.match}"]
+    counted = ["{totals.match}"]
     for number, (name, card) in enumerate(r.cards.items()):
         tests, grades, bins = card["backtests"], f"grades{number}", f"bins{number}"
         weighted = any(differ(row["weighted_rows"], row["effective_rows"]) for row in tests["grades"])
@@ -19,7 +19,7 @@ def recompute(r: Report) -> Sheet:
             _grades(r, tests["grades"], grades, weighted),
         ]
         blocks += [r.note("recompute.effective")] * weighted
-        counted.append(f"{{{grades}.match}}")
+        counted += [f"{{tests{number}.match}}", f"{{{grades}.match}}"]
         size, rate, pd = (
             f"{{{grades}.{k}}}" for k in ("weighted_rows" if weighted else "rows", "formula", "pd")
         )
@@ -32,20 +32,21 @@ def recompute(r: Report) -> Sheet:
             for rule, loss in losses.items()
         }
         if card["stability"]:
-            blocks += [r.heading("recompute.bins", card=short(name)), _bins(r, card["stability"], bins)]
+            blocks += [r.heading("recompute.bins", card=short(name)), _bins(r, name, bins)]
             figures["psi"] = f"SUM({{{bins}.term}})", card["stability"]["psi"]
         totals += [
             [short(name), r.words(f"recompute.figure.{key}"), Formula(formula), own, _match("formula")]
             for key, (formula, own) in figures.items()
         ]
-    columns = r.columns(card="text", measure="text", formula="exact", own_formula="exact", match="text")
+    columns = r.columns(card="text", measure="text", formula="exact", own_formula="exact", match="general")
     blocks += [
         r.heading("recompute.totals"),
         Table(columns, totals, name="totals"),
         r.note("recompute.totals_note"),
     ]
-    overall = [[r.words("recompute.overall"), Formula(f"AND({','.join(counted)})", match=True)]]
-    top: list[Block] = [r.text("recompute.live"), Table(r.columns(check="text", match="text"), overall)]
+    # A count and not a coloured match: LibreOffice crashes on printing one match that depends on others.
+    failed = Formula("+".join(f"ROWS({cells})-COUNTIF({cells},TRUE)" for cells in counted), format="count")
+    top: list[Block] = [r.text("recompute.live"), Facts([(r.words("recompute.overall"), failed)])]
     return r.sheet("recompute", top + blocks + constants(r), landscape=True, tab="muted")
 
 
@@ -55,8 +56,8 @@ def _match(*keys: str) -> Formula:
 
 
 def _grades(r: Report, grades: list[Record], name: str, weighted: bool) -> Table:
-    count = "ratio" if weighted else "count"
-    columns = r.columns(grade="text") + r.columns("counts", rows=count, defaults=count)  # type: ignore[arg-type]
+    count: Format = "ratio" if weighted else "count"
+    columns = r.columns(grade="text") + r.columns("counts", rows=count, defaults=count)
     columns += r.columns(weighted_rows="ratio") if weighted else []
     columns += r.columns(pd="exact") + r.columns("default_rate", formula="exact", own_formula="exact")
     columns += r.columns("jeffreys", jeffreys_p="exact", own_jeffreys_p="exact")
@@ -71,9 +72,7 @@ def _grades(r: Report, grades: list[Record], name: str, weighted: bool) -> Table
             short(row["grade"]),
             row["effective_rows"],
             row["effective_defaults"],
-            *[row["weighted_rows"]] * weighted,
-        ]
-        + [
+            *([row["weighted_rows"]] * weighted),
             row["pd"],
             rate,
             row["default_rate"],
@@ -85,10 +84,11 @@ def _grades(r: Report, grades: list[Record], name: str, weighted: bool) -> Table
         ]
         for row in grades
     ]
-    return Table(columns + r.columns(match="text"), rows, name=name)
+    return Table(columns + r.columns(match="general"), rows, name=name)
 
 
-def _bins(r: Report, stability: Record, name: str) -> Table:
+def _bins(r: Report, card: str, name: str) -> Table:
+    stability, grades = r.cards[card]["stability"], r.calibrations[card].score.grades
     columns = r.columns(bin="text") + r.columns("counts", reference="points", current="points")
     columns += r.columns("shares", reference_share="exact", current_share="exact") + r.columns(term="exact")
     half = f"IF(MIN({{{name}.reference}},{{{name}.current}})=0,0.5,0)"
@@ -99,17 +99,19 @@ def _bins(r: Report, stability: Record, name: str) -> Table:
     term = Formula("({current_share}-{reference_share})*LN({current_share}/{reference_share})")
     earlier, later = stability["sizes"]
     rows = [
-        [_bin_name(r, one), one["reference"] * earlier, one["current"] * later, *shares, term]
+        [_bin_name(r, one, grades), one["reference"] * earlier, one["current"] * later, *shares, term]
         for one in stability["bins"]
     ]
     return Table(columns, rows, name=name)
 
 
-def _bin_name(r: Report, one: Record) -> str:
+def _bin_name(r: Report, one: Record, grades: tuple[str, ...]) -> str:
     if "group" in one:
         return short(r.group_name(one["group"]))
-    low, high = (
-        f"{end:.6g}" if isinstance(end, float) else end and short(end) for end in (one["from"], one["below"])
-    )
+    low, high = one["from"], one["below"]
+    if grades:
+        held = grades[grades.index(low) if low else 0 : grades.index(high) if high else None]
+        return short(held[0] if len(held) == 1 else r.words("word.period", first=held[0], last=held[-1]))
+    low, high = (None if end is None else f"{end:.6g}" for end in (low, high))
     key = "between" if low and high else "from" if low else "below" if high else "all"
     return r.words(f"recompute.bin.{key}", low=low, high=high)

@@ -1,13 +1,15 @@
 """Sign-off: a form that is left blank."""
 
-from scorecal.report.content import Block, Facts, Input, Sheet, Table
+from scorecal.report.content import Block, Facts, Input, Sheet, Table, Value
 from scorecal.report.sheets.context import Report
 
 
 def signoff(r: Report) -> Sheet:
     facts = [(r.words("column.run"), r.results["run"]["name"]), (r.words("column.cards"), r.listed(r.cards))]
     box = Input(lines=3)
-    people = [[r.words(f"signoff.role.{role}"), box, box, box] for role in r.keys("signoff.role")]
+    people: list[list[Value]] = [
+        [r.words(f"signoff.role.{role}"), box, box, box] for role in r.keys("signoff.role")
+    ]
     blocks: list[Block] = [
         Facts(facts),
         r.heading("signoff.signatures"),

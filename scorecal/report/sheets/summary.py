@@ -7,8 +7,7 @@ from scorecal.report.content import (
     Chart,
     Charts,
     Column,
-    Contents,
-    Light,
+    Facts,
     Series,
     Sheet,
     Table,
@@ -16,24 +15,21 @@ from scorecal.report.content import (
     Value,
 )
 from scorecal.report.sheets.alignment import CARDS_IN_A_CHART, common_scale_chart
-from scorecal.report.sheets.context import Record, Report, short
+from scorecal.report.sheets.cohorts import alike, rate_chart
+from scorecal.report.sheets.context import Record, Report, differ, short
 
 # With more cards, one page has room for only a line each; and with more than the second number, not even that.
-_MOST_IN_FULL = 6
+_MOST_IN_FULL = 10
 _MOST_ON_A_PAGE = 25
 _ALWAYS_SHOWN = ("portfolio", "grades", "ranking", "stability")
-_SEVERITY = ("green", "grey", "amber", "red")
 
 
 def summary(r: Report) -> Sheet:
     in_full = len(r.cards) <= _MOST_IN_FULL
-    blocks: list[Block] = [Text(_lead(r), "lead"), _figures(r, with_light=not in_full)]
+    blocks: list[Block] = [Text(_lead(r), "lead"), _figures(r)]
     if in_full:
-        blocks.append(_reasons(r))
-    charts: list[Chart] = [_level_chart(r)]
-    if len(r.cards) <= CARDS_IN_A_CHART:
-        charts.append(common_scale_chart(r, list(r.cards)))
-    blocks += [Text(_notes(r, in_full), "note"), Charts(charts), Contents()]
+        blocks.append(Facts([(short(name), r.words.say(card["why"])) for name, card in r.cards.items()]))
+    blocks += [Text(_notes(r, in_full), "note"), _charts(r)]
     data, as_of = r.results["data"], r.results["as_of"]
     subtitle = r.words(
         "summary.subtitle_dated" if as_of else "summary.subtitle",
@@ -51,12 +47,20 @@ def _lead(r: Report) -> str:
     for decision in r.keys("proposal"):
         if names := [name for name, card in r.cards.items() if card["decision"] == decision]:
             sentences.append(r.words(f"proposal.{decision}", cards=r.listed(names)))
-    if red := [n for n, c in r.cards.items() if any(one["status"] == "red" for one in c["lights"].values())]:
-        first = [name for name in red if r.cards[name]["decision"] in ("initial", "keep", "insufficient")]
-        sentences += [r.words("summary.red", cards=r.listed(first))] if first else []
+    # These decisions do not act on a red light, so their sentences would pass over it.
+    passive = {n: c for n, c in r.cards.items() if c["decision"] in ("initial", "keep", "insufficient")}
+    if red := [n for n, c in passive.items() if any(one["status"] == "red" for one in c["lights"].values())]:
+        sentences.append(r.words("summary.red", cards=r.listed(red)))
+    if worse := [name for name, card in r.cards.items() if _was_better(card["held_out"])]:
+        sentences.append(r.words("summary.was_better", cards=r.listed(worse)))
     if dropped := r.results["dropped_cards"]:
         sentences.append(r.words("summary.dropped", cards=r.listed(dropped)))
     return r.sentences([*sentences, r.words("summary.proposes")])
+
+
+def _was_better(held: Record) -> bool:
+    gaps = held["forecasts"].get(held["before"], {}).get("differences")
+    return bool(gaps) and gaps["log_loss"]["verdict"] == "better"
 
 
 def _is_padded(r: Report) -> bool:
@@ -64,7 +68,7 @@ def _is_padded(r: Report) -> bool:
     return any(abs(card["final_mean_pd"] / card["mean_pd"] - 1) > 1e-3 for card in r.cards.values())
 
 
-def _figures(r: Report, with_light: bool) -> Table:
+def _figures(r: Report) -> Table:
     padded, impacts = _is_padded(r), [card["impact"] for card in r.cards.values() if card["impact"]]
     columns = r.columns(card="text", decision="text", method="text")
     columns += r.columns("mean_pd", best_estimate="pd", final="pd") if padded else r.columns(mean_pd="pd")
@@ -74,7 +78,8 @@ def _figures(r: Report, with_light: bool) -> Table:
         header = _second_impact(r, impacts[0])[0]
         columns += r.columns("impact", regraded="percent")
         columns.append(Column(header, "change", group=columns[-1].group))
-    columns += r.columns(worst_light="text") if with_light else []
+    lights = _shown_lights(r)
+    columns += [Column(r.words(f"test.{key}"), "general", group=r.words("policy.lights")) for key in lights]
     rows = []
     for name, card in r.cards.items():
         held, impact = card["held_out"], card["impact"]
@@ -88,7 +93,7 @@ def _figures(r: Report, with_light: bool) -> Table:
             row += (
                 [impact["regraded"], _second_impact(r, impact)[1]] if impact else [r.undefined("no_pd")] * 2
             )
-        rows.append([*row, _worst(r, card)] if with_light else row)
+        rows.append(row + [r.light(card["lights"][key]) for key in lights])
     return Table(columns, rows)
 
 
@@ -110,27 +115,6 @@ def _shown_lights(r: Report) -> list[str]:
     return [key for key in lights[0] if key in usual | alarms]
 
 
-def _reasons(r: Report) -> Table:
-    keys = _shown_lights(r)
-    lights = [Column(r.words(f"test.{key}")) for key in keys]
-    rows = [
-        [short(name), *(r.light(card["lights"][key]) for key in keys), r.words.say(card["why"])]
-        for name, card in r.cards.items()
-    ]
-    return Table([*r.columns(card="text"), *lights, *r.columns(why="prose")], rows)
-
-
-def _worst(r: Report, card: Record) -> Light:
-    key = max(
-        (key for key in _shown_lights(r) if card["lights"][key]["reason"] not in ("no_test", "no_reference")),
-        key=lambda key: _SEVERITY.index(card["lights"][key]["status"]),
-    )
-    light = r.light(card["lights"][key])
-    if light.status == "green":
-        return light
-    return Light(light.status, r.words("word.pair", name=r.words(f"test.{key}"), value=light.words))
-
-
 def _notes(r: Report, in_full: bool) -> str:
     cards, data = r.cards.values(), r.config["data"]
     roles = {card["backtests"]["role"] for card in cards}
@@ -141,7 +125,8 @@ def _notes(r: Report, in_full: bool) -> str:
         sentences.append(r.words("word.pair", name=names, value=said) if len(roles) > 1 else said)
     if any(card["held_out"]["kind"] == "folds" and card["backtests"]["role"] == "held_out" for card in cards):
         sentences.append(r.words("backtests.folds"))
-    sentences.append(r.words("summary.scores"))
+    bases = dict.fromkeys(r.words(f"basis.{card['level']['basis']}") for card in cards)
+    sentences += [r.words("summary.target", basis=r.words("word.or").join(bases)), r.words("summary.scores")]
     sentences += [r.words(f"summary.before.{card['held_out']['before'] or 'none'}") for card in cards]
     sentences += [r.words("summary.padded")] * _is_padded(r) + [r.words("summary.see_cards")] * (not in_full)
     if any(card["level"]["short_history"] for card in cards):
@@ -151,6 +136,20 @@ def _notes(r: Report, in_full: bool) -> str:
         key = "summary.assumes_months" if months else "summary.assumes"
         sentences.append(r.words(key, column=short(data["default"]), months=months))
     return r.sentences(sentences)
+
+
+def _charts(r: Report) -> Charts:
+    names, cards = list(r.cards), list(r.cards.values())
+    charts: list[Chart] = []
+    if alike(r) == [names] and len(cards[0]["cohorts"]) > 2:
+        charts.append(rate_chart(r, names))
+    if len(names) <= CARDS_IN_A_CHART:
+        charts.append(common_scale_chart(r, names))
+    # With nothing before it and no other target, the mean PD only repeats the observed rate.
+    moves = any(
+        card["impact"] or differ(card["final_mean_pd"], card["level"]["observed_rate"]) for card in cards
+    )
+    return Charts([_level_chart(r), *charts[:1]] if moves or not charts else charts)
 
 
 def _level_chart(r: Report) -> Chart:
