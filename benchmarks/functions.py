@@ -101,7 +101,7 @@ def time_others(rows, frame, default, pds):
         ("reliability, points", partial(sc.reliability, pds, default), "calibration_curve", curve),
         ("shift_to, points", partial(cal.shift_to, 0.05, on=score), "brentq", shifted),
         ("interval, points", partial(cal.interval, score), "its own predict", partial(cal.predict, score)),
-        ("score_psi, points", partial(sc.score_psi, score[::2], score[1::2]), "pandas.qcut", partial(pd.qcut, score, 10)),
+        ("score_psi, points", partial(sc.score_psi, score[::2], score[1::2]), "qcut", partial(pd.qcut, score, 10)),
         ("fit auto, points, repeated ids", partial(sc.fit, score, default, id=obligor), "logistic",
          partial(logistic, Axis(score, "points"), default, "lbfgs", None)),
     ):  # fmt: skip

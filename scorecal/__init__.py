@@ -27,6 +27,7 @@ _MODULES = {
     "validation.evaluation": ["Evaluation", "evaluate", "spiegelhalter_test"],
     "validation.backtest": ["backtest", "reliability"],
     "validation.goodness": ["hosmer_lemeshow", "normal_test"],
+    "validation.likelihood_ratio": ["recalibration_test"],
     "validation.stability": ["concentration", "migration", "psi", "score_psi"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

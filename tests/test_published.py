@@ -304,15 +304,14 @@ def firth_two_by_two(x, n, defaults):
 @checks("calibration_intercept_slope")
 def intercept_and_slope(pd, n, defaults):
     found = sc.evaluate(pd, defaults, count=n)
-    refitted = sc.evaluate(sc.fit(pd, defaults, count=n, method="platt").predict(pd), defaults, count=n)
-    ratio = 2 * (found.log_loss_total - refitted.log_loss_total)
+    joint = sc.recalibration_test(pd, defaults, count=n)
     return {
         "intercept_slope_fixed": found.intercept,
         "joint_intercept": found.joint_intercept,
         "slope": found.slope,
         "joint_se": [found.joint_intercept_se, found.slope_se],
-        "lr_statistic": ratio,
-        "lr_p_df2": stats.chi2.sf(ratio, 2),
+        "lr_statistic": joint.statistic,
+        "lr_p_df2": joint.p_value,
     }
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from scorecal.calibration import Calibration
 from scorecal.score import MISSING, ScoreType
 from scorecal.table import Floats, ScoreTable, dot
+from scorecal.validation.policy import Policy
 from scorecal.validation.ranking import ranking
 from scorecal.validation.stability import SCORE_BINS, Psi, psi
 
@@ -67,6 +69,20 @@ class Reference:
     implied_gini: float
     mix: Mix
     grade_shares: dict[str, float]
+
+    def excused(self, policy: Policy) -> "Reference":
+        """The reference with no more error than can excuse a gap of twice the material size.
+
+        Without this limit, a calibration made on a handful of defaults would survive any amount of evidence.
+        """
+        z = float(ndtri(1 - policy.decision_level / 2))
+        level, slope = ((2 * size / z) ** 2 for size in (policy.material_gap, 1 - policy.slope_low))
+        return replace(
+            self,
+            level_variance=min(self.level_variance, level),
+            slope_variance=min(self.slope_variance, slope),
+            information=max(self.information, 1 / level) if level else self.information,
+        )
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Reference":

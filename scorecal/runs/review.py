@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from scorecal.calibration import Calibration
 from scorecal.runs.backtests import backtests
 from scorecal.runs.card import Card
 from scorecal.runs.comparison import Comparison
 from scorecal.runs.config import Config
-from scorecal.runs.decision import decide, gather
+from scorecal.runs.decision import Evidence, decide, gather
 from scorecal.runs.drift import cohorts, crowding, discrimination, grade_weights, months_of, stability
 from scorecal.runs.early import early_read
 from scorecal.runs.holdout import Trial
@@ -42,7 +40,7 @@ def review(
     cells, policy, scale = card.cells, config.policy, config.scale.master
     tested = card.in_force or fresh
     assert tested is not None
-    reference = card.approved.reference if card.approved and card.in_force else None
+    reference = card.approved.reference.excused(policy) if card.approved and card.in_force else None
     everything = Trial("fitted", cells, [(cells.strata.used, tested)], None)
     unseen = card.unseen(cells) if reference else None
     if reference and unseen is not None:
@@ -94,10 +92,9 @@ def review(
     if card.approved is None:
         return Review("initial", None, record | {"evidence": None})
 
-    new_rows = cells.table(
-        unseen if unseen is not None else np.zeros(len(cells.strata), dtype=bool), keep=True
-    )
-    evidence = gather(new_rows, best, card.approved.reference, record["ranking"], policy)
+    evidence = Evidence()
+    if reference and unseen is not None:
+        evidence = gather(cells.table(unseen, keep=True), best, reference, record["ranking"], policy)
     decision, why = decide(card, evidence, level, _alarms(record, lights), policy)
     return Review(decision, why, record | {"evidence": evidence})
 

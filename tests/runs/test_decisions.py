@@ -49,6 +49,16 @@ def test_the_first_rule_that_applies_decides_and_the_proposal_follows(change, wa
         assert (new.curve is old.curve) == (wanted == "shift") or wanted == "redevelop"
 
 
+def test_a_calibration_made_on_few_defaults_does_not_outlive_plain_evidence():
+    random = np.random.default_rng(2)
+    old = book(random, 2024, 600)
+    before = analysed(old)
+    promised = before.calibrations["card"].predict(old["points"]).mean()
+    new = book(random, 2025, 60_000, drift=np.log(0.7 * promised / 0.043))
+    card = analysed(pd.concat([old, new]), in_force(before)).results["cards"]["card"]
+    assert card["evidence"]["level"]["significant"] and card["decision"] in ("shift", "refit")
+
+
 def test_too_few_defaults_say_what_could_be_detected():
     card = cycle(rows=400)[2]
     assert (

@@ -44,6 +44,8 @@ def test_slope_and_intercept_equal_statsmodels():
     assert [found.joint_intercept, found.slope, found.slope_se] == approx(
         [*joint.params, joint.bse[1]], rel=1e-7
     )
+    ratio = 2 * (joint.llf + metrics.log_loss(default, pds, normalize=False))
+    assert sc.recalibration_test(pds, default).statistic == approx(ratio, rel=1e-4)
     assert [found.intercept, found.intercept_se] == approx([level.params[0], level.bse[0]], rel=1e-5)
 
 
