@@ -39,6 +39,13 @@ def flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ScorecalError(f"{folder} cannot be made: {error.strerror}.") from error
+
+
 def write_whole(path: Path, content: bytes) -> None:
     scratch = scratch_beside(path)
     try:

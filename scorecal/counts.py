@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scorecal.errors import ScorecalError
-
-Floats = NDArray[np.float64]
+from scorecal.inputs import check_indexes
+from scorecal.table import Floats
 
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:
@@ -32,15 +32,6 @@ def as_rates(values: ArrayLike, name: str) -> Floats:
     return rates
 
 
-def as_fraction(value: float, name: str, *, zero: bool = False) -> float:
-    """One number below 1 and above 0, or from 0 where `zero` allows it."""
-    number = as_numbers(value, name)
-    if number.ndim or not (0 < number < 1 or (zero and number == 0)):
-        lowest = "of 0 or more" if zero else "above 0"
-        raise ScorecalError(f"{name} is {value}. Give one number {lowest} and below 1: 12% is 0.12.")
-    return float(number)
-
-
 def same_shape(**arrays: Floats) -> list[Floats]:
     """The arrays in one shape. A single number stands for every group; a short list never does."""
     shapes = {name: array.shape for name, array in arrays.items() if array.ndim}
@@ -52,6 +43,7 @@ def same_shape(**arrays: Floats) -> list[Floats]:
 
 def as_groups(obligors: ArrayLike, defaults: ArrayLike, **rates: ArrayLike) -> list[Floats]:
     """Obligors, defaults among them and any named rates, checked and in one shape."""
+    check_indexes(obligors=obligors, defaults=defaults, **rates)
     n, d, *rest = same_shape(
         obligors=as_counts(obligors, "obligors"),
         defaults=as_counts(defaults, "defaults"),

@@ -93,12 +93,11 @@ def check_defaults(default: Floats, count: Floats, place: Place) -> None:
     refuse(default > count, default, place, "defaults are more than the row's obligors. Are the two swapped?")
 
 
-def share(value: Any, name: str) -> float:
-    """A rate or level strictly between 0 and 1."""
-    if not isinstance(value, int | float | np.number) or not 0 < float(value) < 1:
-        raise ScorecalError(
-            f"{name} is {value!r}, but must lie strictly between 0 and 1. Write 3.5% as 0.035."
-        )
+def share(value: Any, name: str, *, zero: bool = False) -> float:
+    """A rate or level strictly between 0 and 1, or 0 too where `zero` allows it."""
+    if not isinstance(value, int | float | np.number) or not (0 < float(value) < 1 or (zero and value == 0)):
+        allowed = "be 0 or more, and below 1" if zero else "lie strictly between 0 and 1"
+        raise ScorecalError(f"{name} is {value!r}, but must {allowed}. Write 3.5% as 0.035.")
     return float(value)
 
 
@@ -121,8 +120,14 @@ def check_paired(**columns: Any) -> None:
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
         raise ScorecalError(f"The columns differ in length: {found}.")
+    check_indexes(**given)
+
+
+def check_indexes(**columns: Any) -> None:
     indexed = [
-        (name, column.index) for name, column in given.items() if isinstance(column, pd.Series | pd.DataFrame)
+        (name, column.index)
+        for name, column in columns.items()
+        if isinstance(column, pd.Series | pd.DataFrame)
     ]
     for name, index in indexed[1:]:
         if not index.equals(indexed[0][1]):

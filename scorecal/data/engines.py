@@ -30,22 +30,24 @@ class Engine:
     def groups(
         self,
         fields: Sequence[Field],
-        summed: Field | None = None,
+        averaged: Field | None = None,
         only: tuple[Field, list[Any]] | None = None,
     ) -> Iterator[Chunk]:
-        """Distinct rows, with their number under `REPEATS`. `only` keeps the rows with certain values."""
+        """Distinct rows, with their number under `REPEATS` and their mean of `averaged`.
+
+        `only` keeps the rows with certain values.
+        """
         frame = self._frame
         if only is not None:
             if not only[1]:
                 return
             frame = frame.filter(self._col(self._column(only[0])).is_in(only[1]))
-        columns = list(dict.fromkeys(self._column(field) for field in fields if field != summed))
-        total = self._column(summed) if summed else None
-        if total and (total in columns or not self._schema[total].is_numeric()):
-            raise ScorecalError(
-                f'{self.name}, column "{total}": exposure must be a numeric column of its own.'
-            )
-        table = self._grouped(frame, columns, total)
+        columns = list(dict.fromkeys(self._column(field) for field in fields))
+        mean = self._column(averaged) if averaged else None
+        # Text must come back as it is, to be parsed.
+        mean = mean if mean and self._schema[mean].is_numeric() else None
+        columns = [column for column in columns if column != mean]
+        table = self._grouped(frame, columns, mean)
         if not table.num_rows:
             if only is None:
                 raise ScorecalError(f"{self.name} is empty: it has no rows. Check the query.")
@@ -70,13 +72,13 @@ class Engine:
         names = self._schema.names()
         return str(names[locate(field.name, names, self.name)])
 
-    def _grouped(self, frame: Any, columns: list[str], total: str | None) -> Any:
+    def _grouped(self, frame: Any, columns: list[str], mean: str | None) -> Any:
         nw = self._nw
         keys = [f"key{position}" for position in range(len(columns))]
         picked = [self._col(name).alias(key) for name, key in zip(columns, keys, strict=True)]
         sums = [nw.len().alias(REPEATS.name)]
-        if total:
-            picked.append(self._col(total).cast(nw.Float64).fill_nan(None).alias("total"))
-            sums.append(nw.col("total").sum())
+        if mean:
+            picked.append(self._col(mean).cast(nw.Float64).fill_nan(None).fill_null(0.0).alias("value"))
+            sums.append(nw.col("value").mean())
         table = frame.select(picked).group_by(keys).agg(sums).collect(backend="pyarrow").to_native()
-        return table.rename_columns([*columns, REPEATS.name, *([total] if total else [])])
+        return table.rename_columns([*columns, REPEATS.name, *([mean] if mean else [])])

@@ -153,7 +153,8 @@ class Interpreter:
             sums["weight"] = weight if count is None else weight * count
             sums["squares"] = sums["weight"] * weight
         if "exposure" in numbers:
-            sums["exposure"] = np.nan_to_num(numbers["exposure"][row]) * (1 if share is None else share)
+            exposure = np.nan_to_num(numbers["exposure"]) * chunk.numbers.get(REPEATS, 1)
+            sums["exposure"] = exposure[row] * (1 if share is None else share)
             if "weight" in numbers:
                 sums["exposure"] *= weight
         segment = self._segment(chunk)[row] if "segment" in self.fields else None

@@ -18,7 +18,7 @@ from scorecal.data.source import open_source
 from scorecal.data.strata import Strata
 from scorecal.data.tally import Tally
 from scorecal.errors import ScorecalError, listing
-from scorecal.labels import Labels
+from scorecal.labels import Labels, label_key
 from scorecal.outcomes import BAD
 from scorecal.score import ScoreType
 from scorecal.table import Floats, Integers, Mask
@@ -112,6 +112,10 @@ def _reduce_in_engine(engine: Engine, reduction: "_Reduction") -> None:
     """One grouping for the totals and one for each card: grouping by all scores at once would return the rows."""
     interpreter = reduction.interpreter
     exposure = interpreter.fields.get("exposure")
+    names = [field.name for field in interpreter.fields.values()]
+    names += [name for column in reduction.columns.values() for name in (column.name, *column.where)]
+    if exposure and list(map(label_key, names)).count(label_key(exposure.name)) > 1:
+        exposure = None  # A column with another use must keep its own values.
     for chunk in engine.groups(reduction.fields([]), exposure):
         reduction.add_totals(chunk, interpreter.entries(chunk))
     interpreter.check_outcomes()

@@ -8,8 +8,9 @@ from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, logit, ndtr, ndtri
 
 from scorecal import one_factor
-from scorecal.counts import Floats, as_fraction, as_groups, as_numbers, need_list
+from scorecal.counts import Floats, as_groups, as_numbers, need_list
 from scorecal.errors import ScorecalError, ScorecalWarning, UnsuitableError
+from scorecal.inputs import share
 
 _STEEPEST = 64.0
 
@@ -55,8 +56,8 @@ def prudent_bounds(
 ) -> Floats:
     """`most_prudent` without the warning, for a caller that reports the order of the bounds itself."""
     n, d = _grades(obligors, defaults)
-    confidence = as_fraction(confidence, "confidence")
-    correlation = as_fraction(correlation, "correlation", zero=True)
+    confidence = share(confidence, "confidence")
+    correlation = share(correlation, "correlation", zero=True)
     bad, good = np.cumsum(d[::-1])[::-1], np.cumsum((n - d)[::-1])[::-1]
     pds, bounded = np.ones(len(n)), good > 0
     a, b = bad[bounded] + 1, good[bounded]
@@ -66,7 +67,7 @@ def prudent_bounds(
         pds[bounded] = betaincinv(a, b, confidence)
     if target is None:
         return pds
-    factor = as_fraction(target, "target") / np.average(pds, weights=n)
+    factor = share(target, "target") / np.average(pds, weights=n)
     if factor * pds.max() > 1:
         raise UnsuitableError(
             f"Scaling the most prudent PDs to a mean of {target:.3g} takes grade {pds.argmax() + 1} to a PD "
@@ -99,23 +100,20 @@ def quasi_moment_matching(
             "There are no defaults to measure a default rate or an accuracy ratio on. "
             "Give both target and accuracy_ratio, or use most_prudent."
         )
-    mean = float(d.sum() / n.sum()) if target is None else as_fraction(target, "target")
-    if accuracy_ratio is None:
-        ratio = _own_ratio(n, d)
-    else:
-        ratio = as_fraction(accuracy_ratio, "accuracy_ratio", zero=True)
-    share, x = n / n.sum(), _positions(n - d)
+    mean = float(d.sum() / n.sum()) if target is None else share(target, "target")
+    ratio = _own_ratio(n, d) if accuracy_ratio is None else share(accuracy_ratio, "accuracy_ratio", zero=True)
+    mix, x = n / n.sum(), _positions(n - d)
 
     def curve(beta: float) -> Floats:
         # At these two ends every PD lies on one side of the mean.
         low, high = -logit(mean) - beta * x.max() - 1, -logit(mean) - beta * x.min() + 1
         slope = beta * x
-        alpha = brentq(lambda a: np.log((share * expit(-a - slope)).sum() / mean), low, high, xtol=1e-13)
+        alpha = brentq(lambda a: np.log((mix * expit(-a - slope)).sum() / mean), low, high, xtol=1e-13)
         return expit(-alpha - slope)
 
     def reached(beta: float) -> float:
         pds = curve(beta)
-        return grade_accuracy_ratio(share * pds, share * (1 - pds))
+        return grade_accuracy_ratio(mix * pds, mix * (1 - pds))
 
     if ratio <= 1e-12:
         return np.full(len(n), mean)

@@ -3,9 +3,8 @@
 import itertools
 from pathlib import Path
 
-from scorecal.atomic import write_whole
+from scorecal.atomic import make_folder, write_whole
 from scorecal.data.demo import synthetic_loans
-from scorecal.errors import ScorecalError
 from scorecal.resources import TEMPLATES
 from scorecal.runs.approvals import approve
 from scorecal.runs.run import Run, run
@@ -25,10 +24,7 @@ def demo(out: str | Path = "scorecal-demo") -> tuple[Run, Run]:
     }
     folders = itertools.chain([Path(out)], (Path(out) / f"demo-{number}" for number in itertools.count(2)))
     folder = next(f for f in folders if not any((f / name).exists() for name in (*files, "reports")))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ScorecalError(f"{folder} cannot be made: {error.strerror}.") from error
+    make_folder(folder)
     for name, content in files.items():
         write_whole(folder / name, content)
     first = run(folder / "scorecal.toml", as_of="2025-12-31")

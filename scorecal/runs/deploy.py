@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from scorecal.atomic import write_whole
+from scorecal.atomic import make_folder, write_whole
 from scorecal.calibration import Calibration
 from scorecal.data.annotate import annotate
 from scorecal.data.chunk import Chunk
@@ -129,10 +129,7 @@ def export(
     folder = (
         Path(to) if to is not None else (Path(run).resolve().parent if run else written.out(out)) / "export"
     )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ScorecalError(f"{folder} cannot be made: {error.strerror}.") from error
+    make_folder(folder)
     for name, content in files.items():
         write_whole(folder / name, content)
     return [folder / name for name in files]

@@ -172,7 +172,7 @@ def backtest(
         table, _ = forecast_table(pds, default, weight, count, id, **outcomes)
         return pd.DataFrame(tests(groups_of(table, np.arange(len(table))), correlation))
     forecast_table(pds, default, weight, count, id, **outcomes)
-    check_paired(pds=pds, default=default, by=by)
+    check_paired(pds=pds, default=default, weight=weight, count=count, id=id, by=by)
     codes, names = pd.factorize(vector(by, "by"), use_na_sentinel=False)
     if len(names) > MOST_GROUPS:
         raise ScorecalError(f"by has {len(names):,} groups; at most {MOST_GROUPS:,} can be tested.")

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betainc, betaincc, betainccinv, betaincinv, ndtr, ndtri, owens_t
 
 from scorecal import one_factor
-from scorecal.counts import Floats, as_counts, as_fraction, as_groups, as_rates, same_shape
+from scorecal.counts import Floats, as_counts, as_groups, as_rates, same_shape
+from scorecal.inputs import share
 
 
 def jeffreys_p(obligors: ArrayLike, defaults: ArrayLike, pds: ArrayLike) -> Floats:
@@ -32,7 +33,7 @@ def jeffreys_interval(obligors: ArrayLike, defaults: ArrayLike, level: float = 0
     holds the observed rate.
     """
     n, d = as_groups(obligors, defaults)
-    tail = (1 - as_fraction(level, "level")) / 2
+    tail = (1 - share(level, "level")) / 2
     lower, upper = betaincinv(d + 0.5, n - d + 0.5, tail), betainccinv(d + 0.5, n - d + 0.5, tail)
     rate = d / np.where(n > 0, n, 1)
     return _where_observed(n, np.minimum(lower, rate)), _where_observed(n, np.maximum(upper, rate))
@@ -74,7 +75,7 @@ def critical_defaults(
     It is above N where no number of defaults would.
     """
     n, p = same_shape(obligors=as_counts(obligors, "obligors"), pd=as_rates(pd, "pd"))
-    alpha, correlation = 1 - as_fraction(confidence, "confidence"), _correlation(correlation)
+    alpha, correlation = 1 - share(confidence, "confidence"), _correlation(correlation)
     accepted, rejected = np.zeros(n.shape), np.floor(n) + 1
     while (rejected - accepted > 1).any():
         middle = (accepted + rejected) // 2
@@ -91,7 +92,7 @@ def approximate_critical_defaults(
     It ignores binomial noise, and so rejects too soon in a small group.
     """
     n, p = same_shape(obligors=as_counts(obligors, "obligors"), pd=as_rates(pd, "pd"))
-    factor, rho = ndtri(as_fraction(confidence, "confidence")), _correlation(correlation)
+    factor, rho = ndtri(share(confidence, "confidence")), _correlation(correlation)
     expected = n * ndtr((ndtri(p) + np.sqrt(rho) * factor) / np.sqrt(1 - rho))
     # Φ(Φ⁻¹(PD)) can fall a rounding error short of PD, and so of a whole number of defaults.
     return np.asarray(np.floor(expected * (1 + 1e-12)) + 1, dtype=np.int64)[()]
@@ -122,7 +123,7 @@ def _tail(n: Floats, d: Floats, p: Floats, correlation: float, *, at_least: bool
 
 
 def _correlation(value: float) -> float:
-    return as_fraction(value, "correlation", zero=True)
+    return share(value, "correlation", zero=True)
 
 
 def _where_observed(n: Floats, values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc, ndtr
 
 from scorecal.counts import as_groups, as_rates, need_list, same_shape
+from scorecal.inputs import check_indexes
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def normal_test(default_rates: ArrayLike, pds: ArrayLike) -> NormalTest:
     The years must not overlap. With one year, or the same error in every year, there is no spread to
     judge by and the figures are NaN.
     """
+    check_indexes(default_rates=default_rates, pds=pds)
     rates, p = same_shape(default_rates=as_rates(default_rates, "default_rates"), pds=as_rates(pds, "pds"))
     need_list(rates, "default_rates")
     errors = rates - p

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri, ndtr
 
-from scorecal.counts import Floats, as_counts, as_fraction, as_numbers, need_list, same_shape
+from scorecal.counts import Floats, as_counts, as_numbers, need_list, same_shape
 from scorecal.errors import ScorecalError
+from scorecal.inputs import check_indexes, share
 
 SCORE_BINS = 10
 
@@ -73,7 +75,7 @@ def psi(
     that is half an effective count, so the unit of the weights changes nothing.
     """
     reference, current = _two_lists(reference_counts=reference_counts, current_counts=current_counts)
-    alpha = as_fraction(alpha, "alpha")
+    alpha = share(alpha, "alpha")
     counts = np.stack([reference, current])
     totals = counts.sum(axis=1)
     effective = totals if sizes is None else as_counts(sizes, "sizes")
@@ -159,6 +161,15 @@ def migration(counts: ArrayLike, exits: ArrayLike | None = None) -> Migration:
     x is a cell's share of its row and y that of its neighbour one step nearer the diagonal. N_i includes
     `exits`, those who defaulted or left: a number, or a row of numbers, for each starting grade.
     """
+    check_indexes(counts=counts, exits=exits)
+    if (
+        isinstance(counts, pd.DataFrame)
+        and set(counts.index) & set(counts.columns)
+        and not counts.index.equals(counts.columns)
+    ):
+        raise ScorecalError(
+            "The rows and columns of counts name different grades. Give both every grade, in order."
+        )
     moves = as_counts(counts, "counts")
     if moves.ndim != 2 or moves.shape[0] != moves.shape[1] or not moves.size:
         raise ScorecalError(f"counts has shape {moves.shape}. Give a row and a column for every grade.")
@@ -179,6 +190,7 @@ def migration(counts: ArrayLike, exits: ArrayLike | None = None) -> Migration:
 
 
 def _two_lists(**counts: ArrayLike) -> list[Floats]:
+    check_indexes(**counts)
     arrays = same_shape(**{name: as_counts(values, name) for name, values in counts.items()})
     need_list(arrays[0], next(iter(counts)))
     return arrays
@@ -193,6 +205,7 @@ def _crowding(counts: Floats) -> tuple[float, float]:
 
 
 def _sample(scores: ArrayLike, weight: ArrayLike | None, name: str) -> tuple[Floats, Floats]:
+    check_indexes(**{f"{name}_scores": scores, f"{name}_weight": weight})
     values = as_numbers(scores, f"{name}_scores")
     need_list(values, f"{name}_scores")
     weights = as_counts(1 if weight is None else weight, f"{name}_weight")

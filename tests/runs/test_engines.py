@@ -60,7 +60,7 @@ def frame():
             "weight": "w",
             "exposure": "amount",
         },
-        DATED | {"id": "who"},
+        DATED | {"id": "who", "weight": "amount", "exposure": "amount"},
     ],
 )
 def test_an_engine_gives_the_same_figures_as_pandas(frame, engine, data):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from hypothesis import given
@@ -92,6 +93,26 @@ def test_copies_of_an_obligor_and_the_unit_of_weights_add_no_evidence():
     copied = sc.backtest(np.tile(pds, 12), np.tile(default, 12), id=np.tile(np.arange(2000), 12))
     assert copied["jeffreys_p"].tolist() == approx(once)
     assert sc.backtest(pds, default, weight=np.full(2000, 250))["jeffreys_p"].tolist() == approx(once)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda n, d: sc.psi(n, d),
+        lambda n, d: sc.concentration(n, d),
+        lambda n, d: sc.most_prudent(n, d),
+        lambda n, d: sc.quasi_moment_matching(n, d),
+        lambda n, d: sc.long_run_average(n, d),
+        lambda n, d: sc.hosmer_lemeshow(n, d, [0.1, 0.2]),
+        lambda n, d: sc.normal_test(n / 1000, d / 100),
+        lambda n, d: sc.score_psi(n, n, current_weight=d),
+        lambda n, d: sc.migration(pd.DataFrame({"A": n, "B": n}), d),
+        lambda n, d: sc.backtest(n / 1000, [1, 2], count=n, by=d),
+    ],
+)
+def test_no_function_pairs_series_with_different_indexes(call):
+    with pytest.raises(sc.ScorecalError, match="different indexes"):
+        call(pd.Series({"A": 100, "B": 200}), pd.Series({"B": 9, "A": 1}))
 
 
 def test_groups_are_tested_at_their_mean_pd():
