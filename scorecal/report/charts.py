@@ -99,7 +99,7 @@ class _Plot:
             stack = np.nan_to_num(np.array([_points(series.y, chart.y) for series in bars], dtype=float))
             up += _extent(chart.y, stack.clip(min=0).sum(axis=0), stack.clip(max=0).sum(axis=0))
         scale = scale_for(chart.y, up, from_zero=bool(bars))
-        labels = [one_line(label, 40) for label in chart.categories]
+        labels = [one_line(label, 24) for label in chart.categories]
         x = element("cat", self.data.labels(one_line(chart.x_title, 120), labels))
         # Excel lists bars before lines, and the legend's entries are counted in that order.
         ordered = sorted(enumerate(chart.series), key=lambda pair: pair[1].draw != "bars")

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 from scorecal.report.theme import Theme
@@ -31,6 +31,8 @@ _EMS = {
     for character in characters
 }
 _USUAL = 0.53
+# Chinese has no spaces, so a term of this many characters is taken to be one word.
+_LONGEST_TERM = 5
 _WORDS = re.compile(r"[^\s\u2e80-\uffff]+ *|.[，。、；：）？！]?")
 
 
@@ -56,15 +58,15 @@ def tint(colour: str, strength: float) -> str:
 
 
 @lru_cache(maxsize=4096)
-def ems(text: str) -> float:
+def ems(text: str, east_asian: float = 1.0) -> float:
     """The width of one line in units of the font's size. An East Asian character is as wide as two digits."""
-    return sum(_EMS.get(character) or _unlisted(character) for character in text)
+    return sum(_EMS.get(character) or _unlisted(character, east_asian) for character in text)
 
 
-def _unlisted(character: str) -> float:
+def _unlisted(character: str, east_asian: float) -> float:
     if character.isascii():
         return _USUAL
-    return 1.0 if unicodedata.east_asian_width(character) in "WF" else 0.65
+    return east_asian if unicodedata.east_asian_width(character) in "WF" else 0.65
 
 
 class Ruler:
@@ -73,6 +75,8 @@ class Ruler:
     def __init__(self, theme: Theme) -> None:
         narrow = theme.font in ("Calibri", "Carlito")
         self._stretch = 1.05 if narrow else 1.27
+        # East Asian characters are square in every font, so a wide font does not stretch them.
+        self._ems = partial(ems, east_asian=1.08 / self._stretch)
         self._leading = 1.3 if narrow else 1.5
 
     def _em(self, style: Style) -> float:
@@ -80,13 +84,15 @@ class Ruler:
 
     def width(self, text: str, style: Style) -> float:
         """The width of a cell that holds the text without wrapping."""
-        widest = max(map(ems, text.split("\n"))) if "\n" in text else ems(text)
+        widest = max(map(self._ems, text.split("\n"))) if "\n" in text else self._ems(text)
         return widest * self._em(style) + PADDING
 
     def narrowest(self, text: str, style: Style, lines: int) -> float:
         """The least width at which the text takes no more than `lines` lines and no word is split."""
-        longest = max((word.rstrip() for word in _WORDS.findall(text)), key=ems, default="")
+        longest = max((word.rstrip() for word in _WORDS.findall(text)), key=self._ems, default="")
         whole = self.width(text, style)
+        if len(text) <= _LONGEST_TERM:
+            return whole
         width = max(self.width(longest, style), whole / lines)
         while width < whole and self.lines(text, style, width) > lines:
             width *= 1.08
@@ -98,12 +104,12 @@ class Ruler:
         for paragraph in text.split("\n"):
             count, used = count + 1, 0.0
             for word in _WORDS.findall(paragraph):
-                if used and used + ems(word.rstrip()) > room:
+                if used and used + self._ems(word.rstrip()) > room:
                     count, used = count + 1, 0.0
                 # A word wider than the cell is broken wherever it meets the edge.
-                broken = max(math.ceil(ems(word.rstrip()) / room) - 1, 0)
+                broken = max(math.ceil(self._ems(word.rstrip()) / room) - 1, 0)
                 count += broken
-                used += ems(word) - broken * (room - 0.5)
+                used += self._ems(word) - broken * (room - 0.5)
         return count
 
     def height(self, text: str, style: Style, lines: float) -> float:

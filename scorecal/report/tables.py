@@ -52,9 +52,13 @@ def styled(block: Table | Facts, look: Look, ruler: Ruler) -> Styled:
             "total": base._replace(bold=True, fill=tint(colours["primary"], 0.06), border="total"),
             "muted": base._replace(colour=colours["muted"], fill=tint(colours["muted"], 0.09), italic=True),
         }
-        if base.align == "right" and position % 2:
+        is_apart = base.align == "right" and position % 2
+        if is_apart:
             styles = {name: _set_apart(style) for name, style in styles.items()}
         cells = [show(row.cells[position], styles[row.style], look, column.undefined) for row in rows]
+        if is_apart:  # Dashes and reasons bring their own grey.
+            grey = colours["muted"]
+            cells = [c._replace(style=_set_apart(c.style)) if c.style.colour == grey else c for c in cells]
         dark = base._replace(colour=WHITE, fill=colours["primary"], bold=True, border="")
         header.append(show(column.header, dark, look))
         columns.append(cells)

@@ -49,7 +49,7 @@ def common_scale_chart(r: Report, names: Sequence[str]) -> CategoryChart:
     for place, name in enumerate(names):
         card = aligned["cards"][name]
         rates = [card["default_rates"][at] if card["rows"][at] >= _FEWEST_DRAWN else None for at in shown]
-        series.append(Series(name[:20], rates, draw="markers", colour=place))
+        series.append(Series(short(name, 20), rates, draw="markers", colour=place))
     for end, legend in (("upper_pd", r.words("series.bounds")), ("lower_pd", "")):
         series.append(
             Series(legend, [aligned["grades"][at][end] for at in shown], draw="dashed", colour="muted")
@@ -70,7 +70,7 @@ def _share_chart(r: Report, names: Sequence[str]) -> CategoryChart:
         r.words("axis.grade"),
         Axis(r.words("axis.share"), "percent", low=0),
         [r.grades[at] for at in shown],
-        [Series(name[:20], [cards[name]["shares"][at] for at in shown], draw="bars") for name in names],
+        [Series(short(name, 20), [cards[name]["shares"][at] for at in shown], draw="bars") for name in names],
     )
 
 

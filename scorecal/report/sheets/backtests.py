@@ -131,7 +131,7 @@ def _others(r: Report, card: Record) -> Table:
 
 
 def _inversions(r: Report, inversions: list[Record]) -> str:
-    pairs = r.listed(f"{pair['better'][:18]} → {pair['worse'][:18]}" for pair in inversions)
+    pairs = r.listed(f"{short(pair['better'], 18)} → {short(pair['worse'], 18)}" for pair in inversions)
     return r.words("backtests.inverted", pairs=pairs) if inversions else r.words("backtests.in_order")
 
 
@@ -160,7 +160,7 @@ def _migration(r: Report, name: str, migration: Record) -> list[Block]:
     ]
     level = r.config["policy"]["amber_level"]
     odd = [
-        f"{r.grades[start][:18]} → {r.grades[end][:18]}"
+        f"{short(r.grades[start], 18)} → {short(r.grades[end], 18)}"
         for start, row in enumerate(migration["p_value"])
         for end, p_value in enumerate(row)
         if p_value is not None and p_value < level

@@ -108,6 +108,9 @@ def _reliability(r: Report, card: Record) -> list[Block]:
 
 
 def _specials(r: Report, card: Record) -> list[Block]:
+    first, *others = card["special"]
+    if not others and not first["own_pd"] and not first["rows"]:
+        return [r.text("card.no_specials", pd=first["final"])]
     padded = any(differ(group["final"], group["pd"]) for group in card["special"])
     columns = r.columns(special="text", codes="text", rows="count", defaults="count", default_rate="pd")
     columns += r.columns("pd", best_estimate="pd", final="pd") if padded else r.columns(pd="pd")

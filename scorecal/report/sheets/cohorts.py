@@ -60,7 +60,7 @@ def _chart(
     series = []
     for place, name in enumerate(names):
         card, young = r.cards[name], "" if place else r.words("time.role.immature")
-        series.append(Series(name[:20], _column(card, key), draw="line+markers", colour=place))
+        series.append(Series(short(name, 20), _column(card, key), draw="line+markers", colour=place))
         series.append(Series(young, _column(card, key, mature=False), draw="line+markers", colour="muted"))
     drawn = [one for one in (*series[::2], *series[1::2], *others) if any(y is not None for y in one.y)]
     labels = [row["cohort"] for row in r.cards[names[0]]["cohorts"]]
@@ -97,7 +97,7 @@ def _table(r: Report, names: Sequence[str], shared: Sequence[str], own: Sequence
     )
     for key in own:
         above = r.words("column.mean_pd" if key == "pd" else f"column.{key}")
-        columns += [Column(name[:20], formats.get(key, "pd"), group=above) for name in names]
+        columns += [Column(short(name, 20), formats.get(key, "pd"), group=above) for name in names]
     figures = [(names[0], key) for key in shared] + [(name, key) for key in own for name in names]
     rows = []
     for at, cohort in enumerate(r.cards[names[0]]["cohorts"]):

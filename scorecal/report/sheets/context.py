@@ -25,12 +25,11 @@ from scorecal.wording import Wording
 Record = dict[str, Any]
 
 _MOST_NAMED = 6
-_LONGEST_LABEL = 40
 
 
-def short(label: str) -> str:
+def short(label: str, limit: int = 40) -> str:
     """A user's label where there is little room. Mapping and Audit have it in full."""
-    return one_line(label, _LONGEST_LABEL)
+    return one_line(label, limit)
 
 
 def in_groups(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:

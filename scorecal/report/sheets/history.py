@@ -4,7 +4,7 @@ from scorecal.report.content import Axis, Block, CategoryChart, Chart, Charts, R
 from scorecal.report.sheets.context import Record, Report, in_groups, short
 
 _MOST_LISTED = 40
-_MOST_DRAWN = 8
+_MOST_DRAWN = 10
 
 
 def history(r: Report) -> Sheet:
@@ -28,7 +28,9 @@ def history(r: Report) -> Sheet:
     runs = [run for run in past["runs"] + current if run["run"] in names[-_MOST_LISTED:]]
     by_card = {name: [run for run in runs if run["card"] == name][-_MOST_DRAWN:] for name in r.cards}
     charts = [_chart(r, name, own) for name, own in by_card.items() if len(own) > 1]
-    blocks: list[Block] = [Charts(row) for row in in_groups(charts, 3 if len(runs) < 4 * len(r.cards) else 2)]
+    most = max(map(len, by_card.values()))
+    across = 3 if most <= 2 else 2 if most <= 4 else 1
+    blocks: list[Block] = [Charts(row) for row in in_groups(charts, across)]
     blocks += [r.heading("history.runs"), _runs(r, runs), r.note("history.runs_note")]
     blocks += [r.note("history.latest", shown=_MOST_LISTED, runs=len(names))] * (len(names) > _MOST_LISTED)
     if past["unreadable"]:
@@ -40,7 +42,7 @@ def history(r: Report) -> Sheet:
 
 def _chart(r: Report, name: str, runs: list[Record]) -> Chart:
     labels = [
-        f"{(run['as_of'] or run['created'])[:10]} " + r.words(f"verdict.{run['decision']}") for run in runs
+        f"{(run['as_of'] or run['created'])[:7]} " + r.words(f"verdict.{run['decision']}") for run in runs
     ]
     series = [
         Series(r.words("series.observed"), [run["recent_rate"] for run in runs], draw="bars", colour="muted"),

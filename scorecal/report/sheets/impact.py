@@ -24,17 +24,17 @@ def impact(r: Report) -> Sheet:
         ]
         blocks += [r.heading("group.expected_loss"), Table(columns, rows), r.note("impact.loss_note")]
     moved = {name: one["moves"] for name, one in impacts.items() if one["regraded"]}
-    blocks += [Charts(row) for row in in_groups([_chart(r, *item) for item in moved.items()], 2)]
+    blocks += [Charts(row) for row in in_groups([_chart(r, *item) for item in moved.items()], 3)]
     for name, moves in moved.items():
         blocks.append(r.heading("impact.moves", card=short(name)))
         blocks.append(grade_matrix(r, moves, "old_grade", "new_grade", {}))
-    return r.sheet("impact", blocks)
+    return r.sheet("impact", blocks, landscape=True)
 
 
 def _overview(r: Report, impacts: dict[str, Record]) -> Table:
     columns = r.columns(card="text", rows="count")
     columns += r.columns("mean_pd", before="pd", after="pd")
-    columns += r.columns(regraded="percent", upgraded="percent", downgraded="percent")
+    columns += r.columns("regrading", regraded="percent", upgraded="percent", downgraded="percent")
     keys = ("rows", "old_mean_pd", "new_mean_pd", "regraded", "upgraded", "downgraded")
     rows = []
     for name, one in impacts.items():
@@ -65,7 +65,7 @@ def _chart(r: Report, name: str, moves: list[list[float]]) -> Chart:
     shown = occupied(moves)
     before, after = [sum(moves[at]) for at in shown], [sum(row[at] for row in moves) for at in shown]
     return CategoryChart(
-        r.words("impact.chart", card=name[:20]),
+        r.words("impact.chart", card=short(name, 20)),
         r.words("axis.grade"),
         Axis(r.words("column.rows"), "count"),
         [r.grades[at] for at in shown],

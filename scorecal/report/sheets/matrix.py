@@ -22,7 +22,7 @@ def grade_matrix(
         return r.text("word.too_wide", grades=len(shown))
     above = r.words(f"group.{end}")
     columns = [Column(r.words(f"column.{start}"))]
-    columns += [Column(r.grades[at][:12], "tally", group=above, heat=True) for at in shown]
+    columns += [Column(short(r.grades[at], 12), "tally", group=above, heat=True) for at in shown]
     columns += [Column(r.words(f"column.{key}"), "tally") for key in exits]
     rows: list[list[Value]] = [
         [short(r.grades[at]), *(moves[at][to] for to in shown), *(counts[at] for counts in exits.values())]

@@ -15,7 +15,8 @@ def signoff(r: Report) -> Sheet:
         r.heading("signoff.signatures"),
         Table(r.columns(signatory="text", name="text", date="text", signature="prose"), people),
     ]
+    columns = r.columns(number="text", owner="text", due="text", description="prose")
     for key in ("findings", "conditions"):
         blocks.append(r.heading(f"signoff.{key}"))
-        blocks.append(Table(r.columns(owner="text", due="text", description="prose"), [[box] * 3] * 4))
+        blocks.append(Table(columns, [[str(number), box, box, box] for number in range(1, 5)]))
     return r.sheet("signoff", [*blocks, r.note("signoff.note")], tab="muted")

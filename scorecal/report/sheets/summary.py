@@ -102,7 +102,7 @@ def _second_impact(r: Report, impact: Record) -> tuple[str, Value]:
     if loss := impact["expected_loss"]:
         return r.words("column.expected_loss"), r.figure(loss["change"], "no_exposure")
     if impact["illustrative"]:
-        return r.words("column.mean_pd"), impact["new_mean_pd"] / impact["old_mean_pd"] - 1
+        return r.words("summary.mean_pd_change"), impact["new_mean_pd"] / impact["old_mean_pd"] - 1
     cut = impact["cut_offs"][len(impact["cut_offs"]) // 2]
     return r.words("summary.approvals", pd=cut["pd"]), cut["new_approval"] - cut["old_approval"]
 
@@ -167,6 +167,6 @@ def _level_chart(r: Report) -> Chart:
         r.words("summary.level_chart"),
         r.words("column.card"),
         Axis(r.words("axis.pd_or_rate"), "pd"),
-        [name[:20] for name in r.cards],
+        [short(name, 20) for name in r.cards],
         series,
     )
