@@ -98,6 +98,8 @@ class _Plot:
         if chart.stacked and bars:
             stack = np.nan_to_num(np.array([_points(series.y, chart.y) for series in bars], dtype=float))
             up += _extent(chart.y, stack.clip(min=0).sum(axis=0), stack.clip(max=0).sum(axis=0))
+        if bars and not chart.y.log:  # A bar that touches the frame looks cut off.
+            up = [1.03 * y for y in up]
         scale = scale_for(chart.y, up, from_zero=bool(bars))
         labels = [one_line(label, 24) for label in chart.categories]
         x = element("cat", self.data.labels(one_line(chart.x_title, 120), labels))

@@ -101,8 +101,9 @@ def _reliability(r: Report, card: Record) -> list[Block]:
         for at, row in enumerate(after)
     ]
     said = [r.words("card.reliability_note", held_out=r.held_out(card))]
-    said += [r.words("card.unlevelled")] * (held["after"] == "chosen" and held["kind"] != "folds")
-    said.append(r.words(f"summary.before.{held['before'] or 'none'}"))
+    if held["after"] == "chosen" and card["level"]["basis"] != "curve" and held["kind"] != "folds":
+        said.append(r.words("card.unlevelled"))
+    said += [r.words(f"summary.before.{held['before']}")] if before else []
     chart = Charts([reliability_chart(r, before, after)])
     return [heading, chart, Table(columns, rows), Text(r.sentences(said), "note")]
 

@@ -18,5 +18,5 @@ def signoff(r: Report) -> Sheet:
     columns = r.columns(number="text", owner="text", due="text", description="prose")
     for key in ("findings", "conditions"):
         blocks.append(r.heading(f"signoff.{key}"))
-        blocks.append(Table(columns, [[str(number), box, box, box] for number in range(1, 5)]))
+        blocks.append(Table(columns, [[str(number), box, box, box] for number in range(1, 4)]))
     return r.sheet("signoff", [*blocks, r.note("signoff.note")], tab="muted")

@@ -163,8 +163,10 @@ def _level_chart(r: Report) -> Chart:
     rates = [level["observed_rate"] for level in levels]
     series = [Series(r.words("series.observed"), rates, draw="bars", colour="muted")]
     series += [Series(r.words(f"series.{key}"), pds, draw="bars", colour=colour) for key, pds, colour in bars]
+    months = levels[0]["months"]
+    is_dated = months and all(level["months"] == months for level in levels)
     return CategoryChart(
-        r.words("summary.level_chart"),
+        r.words("summary.level_chart_dated" if is_dated else "summary.level_chart", period=r.period(months)),
         r.words("column.card"),
         Axis(r.words("axis.pd_or_rate"), "pd"),
         [short(name, 20) for name in r.cards],
