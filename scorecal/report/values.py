@@ -35,6 +35,8 @@ CODES: dict[Format, str] = {
     "date": "yyyy\\-mm\\-dd",
     "month": "yyyy\\-mm",
 }
+# Amber and red can have the same words, so their shapes tell them apart in a black-and-white print.
+_SHAPES = {"green": "●", "amber": "▲", "red": "■", "grey": "○"}
 _SCIENTIFIC = "0.0E+00"
 _EXCEL_EPOCH = date(1899, 12, 30).toordinal()
 # Before this day Excel's calendar is wrong, and before 1900 it shows ####.
@@ -131,7 +133,7 @@ def _special(value: object, style: Style, look: Look, undefined: str) -> Shown:
         case Light(status, words):
             colour, text = colours[status], clean(words, 200)
             lit = style._replace(colour=colour, fill=tint(colour, 0.15), bold=True, align="left")
-            return Shown(text, lit._replace(number='"● "@'), f"● {text}")
+            return Shown(text, lit._replace(number=f'"{_SHAPES[status]} "@'), f"M {text}")
         case Link(_, words):
             return Shown(value, style._replace(colour=colours["accent"], underline=True), clean(words))
         case Input():

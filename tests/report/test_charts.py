@@ -104,7 +104,7 @@ def test_a_log_chart_leaves_out_zero_and_keeps_error_bars_on_the_axis(path):
 
 
 def test_the_axis_holds_a_stack_of_bars(path):
-    assert settings(drawn(MIXED, path), ".//valAx/scaling/*") == ["minMax", "0.6", "0"]
+    assert settings(drawn(MIXED, path), ".//valAx/scaling/*") == ["minMax", "0.7", "0"]
 
 
 def test_a_waterfalls_bars_float_between_its_levels(path):

@@ -114,7 +114,7 @@ def test_a_missing_figure_is_never_blank(written):
         (np.datetime64("2026-03"), "month", datetime(2026, 3, 1), "yyyy\\-mm"),
         (date(1850, 1, 1), "date", "1850-01-01", "General"),
         (np.True_, "general", True, "General"),
-        (Light("red", "Too low"), "text", "Too low", '"● "@'),
+        (Light("red", "Too low"), "text", "Too low", '"■ "@'),
     ],
 )
 def test_values_are_stored_whole_with_a_format(written, value, format, stored, code):
