@@ -21,7 +21,7 @@ class _Limits(NamedTuple):
 
 _PROSE = _Limits(18, 34)
 _LABEL = _Limits(11, 22)
-_WORDS_AMONG_FIGURES = _Limits(7.5, 11)
+_WORDS_AMONG_FIGURES = _Limits(8, 11)
 
 
 @dataclass(frozen=True)
