@@ -38,11 +38,17 @@ class Curve:
         """Knots and log-odds out to the curve's reach, beyond which the ends hold."""
         if not self.extends or len(self.knots) < 2:
             return self.knots, self.log_odds
-        knots, log_odds = self.knots.copy(), self.log_odds.copy()
-        knots[[0, -1]] = self.reach
+        ends, reach = self.knots[[0, -1]], np.array(self.reach)
         slopes = np.diff(self.log_odds)[[0, -1]] / np.diff(self.knots)[[0, -1]]
-        log_odds[[0, -1]] += slopes * (knots - self.knots)[[0, -1]]
-        return knots, log_odds
+        # A steep last stretch rests on few defaults, so PDs go on falling no faster than they do on average.
+        mean = (self.log_odds[-1] - self.log_odds[0]) / (ends[1] - ends[0])
+        safe = 0 if mean > 0 else 1
+        slopes[safe] = min(slopes[safe], mean, key=abs)
+        first, last = self.log_odds[[0, -1]] + slopes * (reach - ends)
+        inner = slice(None) if len(self.knots) > 2 else slice(0)
+        return np.hstack([reach[0], self.knots[inner], reach[1]]), np.hstack(
+            [first, self.log_odds[inner], last]
+        )
 
 
 @dataclass(frozen=True, eq=False)

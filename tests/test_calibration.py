@@ -75,6 +75,12 @@ def test_a_pd_that_no_score_has_is_refused(cal):
         cal.score_at(1e-9)
 
 
+def test_a_steep_safe_end_is_not_extended_at_its_own_slope():
+    bent = sc.fit([1, 2, 3, 4, 5], [20, 400, 600, 700, 760], count=[10_000] * 5, method="smooth")
+    beyond, first, last = logit(bent.predict([-1, 1, 5]))
+    assert first - beyond == approx((last - first) / 2)
+
+
 def test_a_steep_line_never_reaches_zero_or_one():
     steep = sc.fit([1, 2, 3, 90], [990, 500, 10, 0], count=[1000] * 4, special=[], method="platt")
     pds = steep.predict(np.arange(-88, 180))

@@ -24,8 +24,17 @@ class Engine:
         self._nw = require("narwhals", "engines")
         self.name = engine_name(data) or "the frame"
         self._options = options
-        self._frame = self._nw.from_native(data).lazy()
-        self._schema = self._frame.collect_schema()
+        frame = self._nw.from_native(data).lazy()
+        self._schema = frame.collect_schema()
+        # Spark and DuckDB read a dot in a name as a path, so columns are renamed by position.
+        self._plain = {name: f"column{position}" for position, name in enumerate(self._schema.names(), 1)}
+        if frame.implementation.is_spark_like():
+            self._frame = self._nw.from_native(data.toDF(*self._plain.values()))
+        elif frame.implementation.is_duckdb():
+            renamed = (f"#{position} AS {name}" for position, name in enumerate(self._plain.values(), 1))
+            self._frame = self._nw.from_native(data.project(", ".join(renamed)))
+        else:
+            self._frame = frame.rename(self._plain)
 
     def groups(
         self,
@@ -64,9 +73,7 @@ class Engine:
         return [value for value, flag in zip(table.column(0).to_pylist(), kept, strict=True) if flag]
 
     def _col(self, name: str) -> Any:
-        if self._frame.implementation.is_spark_like():  # Spark reads a bare dot as a path into a struct.
-            name = "`" + name.replace("`", "``") + "`"
-        return self._nw.col(name)
+        return self._nw.col(self._plain[name])
 
     def _column(self, field: Field) -> str:
         names = self._schema.names()
@@ -74,8 +81,8 @@ class Engine:
 
     def _grouped(self, frame: Any, columns: list[str], mean: str | None) -> Any:
         nw = self._nw
-        keys = [f"key{position}" for position in range(len(columns))]
-        picked = [self._col(name).alias(key) for name, key in zip(columns, keys, strict=True)]
+        keys = [self._plain[name] for name in columns]
+        picked = [*keys]
         sums = [nw.len().alias(REPEATS.name)]
         if mean:
             picked.append(self._col(mean).cast(nw.Float64).fill_nan(None).fill_null(0.0).alias("value"))

@@ -20,7 +20,7 @@ class Figures(NamedTuple):
 
     pd: float | None
     grade: str | None
-    points: float | None
+    aligned_points: float | None
     flag: str
 
 
@@ -38,7 +38,7 @@ class Deployed:
     @property
     def outputs(self) -> list[str]:
         """The names of the columns that the card adds, in the order of `Figures`."""
-        names = [f"{self.card}_{figure}" for figure in ("pd", "grade", "aligned_points", "flag")]
+        names = [f"{self.card}_{figure}" for figure in Figures._fields]
         # A card "ml" is often scored from a column "ml_pd", which must keep its name.
         return [f"{name}_new" if name.casefold() == self.column.casefold() else name for name in names]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from scorecal.calibration import Calibration, Group
 from scorecal.curve import Band, Curve
@@ -170,15 +171,18 @@ def fit_table(
     cautions = shape.cautions
     if needs_defaults and ordinary.defaults < _FEW_DEFAULTS:
         cautions += (phrase("fit.few_defaults", defaults=ordinary.defaults),)
-    # Without defaults, the portfolio PD is that of the riskiest score: a bound, as the curve's PDs are.
-    rate = table.rate or 1 / (1 + math.exp(-shape.curve.log_odds.max()))
+    rate, lowest = table.rate, -math.inf
+    if shape.method == "most_prudent" or not rate:
+        # The observed rate would undercut the bounds, so their mean stands in as the portfolio PD.
+        rate = on_axis.mean(expit(np.interp(on_axis.score, shape.curve.knots, shape.curve.log_odds)))
+        lowest = logit(rate)
     return Calibration(
         shape.method,
         score,
         shape.curve,
         shape.band,
         sample=Group(table.rows, table.defaults, logit(rate), _error(table, rate)),
-        special={name: _shrunk(rows, rate) for name, rows in special.items()},
+        special={name: _shrunk(rows, rate, lowest) for name, rows in special.items()},
         coefficients=shape.coefficients,
         why=shape.why,
         findings=cautions,
@@ -196,13 +200,13 @@ def _flat(table: ScoreTable) -> Shape:
     return Shape("platt", curve, band, phrase("fit.constant"), cautions=(phrase("fit.constant"),))
 
 
-def _shrunk(rows: ScoreTable, portfolio: float) -> Group:
+def _shrunk(rows: ScoreTable, portfolio: float, lowest: float) -> Group:
     """A group's own default rate, after adding rows at the portfolio rate that hold half an event."""
     prior = 0.5 / min(portfolio, 1 - portfolio)
     efficiency = rows.efficiency()
     bad = rows.totals[0] * efficiency + prior * portfolio
     good = rows.totals[1] * efficiency + prior * (1 - portfolio)
-    return Group(rows.rows, rows.defaults, math.log(bad / good), math.sqrt(1 / bad + 1 / good))
+    return Group(rows.rows, rows.defaults, max(math.log(bad / good), lowest), math.sqrt(1 / bad + 1 / good))
 
 
 def _observed(table: ScoreTable) -> dict[str, list[float]]:

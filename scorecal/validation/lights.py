@@ -68,14 +68,19 @@ class Judge:
     def gaps(
         self, groups: Groups, fit_variance: Any, *, material: float, least_expected: float
     ) -> list[Light]:
-        adjusted = self.adjusted(gap_p_values(groups, fit_variance, self.correlation))
+        raw = gap_p_values(groups, fit_variance, self.correlation)
         lights = []
-        for p_value, rate, pd, size in zip(adjusted, groups.rate, groups.pds, groups.size, strict=True):
+        for alone, p_value, rate, pd, size in zip(
+            raw, self.adjusted(raw), groups.rate, groups.pds, groups.size, strict=True
+        ):
             gap = rate / pd - 1
             light = self.alarm(p_value, abs(gap) > material, "too_low" if gap > 0 else "too_high")
             if light.status == "red" and gap < 0 and self.prudent:
                 light = replace(light, status="amber")
-            unsettled = abs(gap) > self.policy.inconclusive_gap
+            # A gap that only the allowance for many tests excuses is no alarm, but neither is it a pass.
+            unsettled = abs(gap) > (
+                material if alone < self.policy.amber_level else self.policy.inconclusive_gap
+            )
             if light.status == "green" and (size * min(pd, 1 - pd) < least_expected or unsettled):
                 light = Light("grey", "too_few", light.p_value)
             lights.append(light)

@@ -22,7 +22,7 @@ GRADES = ["AA", "A", "B+", "B", "b-", "Ça", "次级"]
 KINDS = ["points", "margin", "probability", "percent", "grades", "worded"]
 NAMES = [f"{method}-{kind}" for method in METHODS if method != "auto" for kind in KINDS]
 NAMES += ["floored", "promised", "constant", "knots", "cliff", "huge", "tiny"]
-FIGURES = ["pd", "grade", "points", "flag"]
+FIGURES = ["pd", "grade", "aligned_points", "flag"]
 
 
 def fitted(method, kind):
@@ -132,7 +132,12 @@ def expected(name, scores):
         warnings.simplefilter("ignore", sc.ScorecalWarning)
         pds[known] = cal.predict(np.array(scores, dtype=object)[known])
     points[known], grades[known] = POINTS.points(pds[known]), SCALE.grade(pds[known])
-    return {"pd": pds, "grade": grades.tolist(), "points": points, "flag": cal.rule().flags(encoded).tolist()}
+    return {
+        "pd": pds,
+        "grade": grades.tolist(),
+        "aligned_points": points,
+        "flag": cal.rule().flags(encoded).tolist(),
+    }
 
 
 def assert_figures(found, wanted, prefix=""):
@@ -140,7 +145,10 @@ def assert_figures(found, wanted, prefix=""):
     assert_allclose(pds, np.array(wanted["pd"], float), rtol=1e-9, atol=0)
     # Points by way of a PD near 1 have lost digits; the exports work from the log-odds.
     sound = ~(pds > 1 - 1e-6)
-    points = (np.array(values, float)[sound] for values in (found[f"{prefix}points"], wanted["points"]))
+    points = (
+        np.array(values, float)[sound]
+        for values in (found[f"{prefix}aligned_points"], wanted["aligned_points"])
+    )
     assert_allclose(*points, rtol=0, atol=1e-7)
     assert (found[f"{prefix}grade"], found[f"{prefix}flag"]) == (wanted["grade"], wanted["flag"])
 

@@ -103,7 +103,7 @@ def test_text_never_runs_as_a_formula():
 def test_file_names_are_safe_and_distinct():
     cards = [deployed("platt-grades", name) for name in ("../a", "App", "app", "申请", "x" * 300)]
     assert list(export_files(cards, "lookup")) == [
-        "lookup-_a.csv",
+        "lookup-_._a.csv",
         "lookup-App.csv",
         "lookup-app-2.csv",
         "lookup-申请.csv",

@@ -162,6 +162,13 @@ def test_a_card_can_take_the_most_prudent_estimate(defaults):
     assert card_of(counts, {"count": "n"}, {"ldp": card}, target={"rate": 0.004})["mean_pd"] == approx(0.004)
 
 
+def test_a_missing_grade_does_not_undercut_the_prudent_bounds():
+    counts = pd.DataFrame({"grade": ["A", "B", None], "n": [500, 500, 2000], "bad": [0, 1, 0]})
+    card = {"score": "grade", "grades": ["A", "B"], "method": "most_prudent"}
+    pds = analysed(counts, {"count": "n"}, {"ldp": card}).calibrations["ldp"].predict(["A", "B", None])
+    assert pds[2] == approx(pds[:2].mean())
+
+
 def test_a_card_can_match_moments():
     counts = pd.DataFrame({"grade": list("ABCD"), "n": [300, 400, 300, 50], "bad": [0, 1, 3, 2]})
     card = {

@@ -74,6 +74,13 @@ def test_rows_that_the_approved_curve_saw_never_earn_a_green_light():
     } == {"grey"}
 
 
+def test_a_material_gap_that_is_significant_alone_is_never_green():
+    for drift in (0.2, 0.25, 0.3):
+        for row in cycle(drift=drift)[2]["backtests"]["grades"]:
+            if row["observed_over_expected"] > 1.2 and row["binomial_p"] < 0.001:
+                assert row["light"]["status"] != "green"
+
+
 def test_without_dates_all_rows_are_tested_unless_they_are_the_same():
     random, settings = np.random.default_rng(1), {"default": "bad"}
     old = book(random, 2024)

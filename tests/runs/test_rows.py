@@ -16,7 +16,8 @@ def lines(card):
 
 def with_rows(frame, **columns):
     extra = pd.DataFrame({"points": 570, "product": "SME", "opened": "2024-01-01", "bad": 0} | columns)
-    return pd.concat([frame, extra.assign(opened=pd.to_datetime(extra["opened"]))], ignore_index=True)
+    extra["opened"] = pd.to_datetime(extra["opened"]).astype(frame["opened"].dtype)
+    return pd.concat([frame, extra], ignore_index=True)
 
 
 def test_every_exclusion_is_counted_with_its_reason():

@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from accuracy_shapes import SETS
-from accuracy_simulated import RATES, generator
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri
 
 import scorecal as sc
+from benchmarks.accuracy.shapes import SETS
+from benchmarks.accuracy.simulated import RATES, generator
 from scorecal.fitting.choice import bend_p_value
 from scorecal.inputs import table_of
 

@@ -5,8 +5,9 @@ import zlib
 
 import numpy as np
 import pandas as pd
-from accuracy_peers import OURS, PEERS, predictions
-from accuracy_shapes import SETS
+
+from benchmarks.accuracy.peers import OURS, PEERS, predictions
+from benchmarks.accuracy.shapes import SETS
 
 RATES = (0.01, 0.03, 0.10)
 SAMPLES = {1_000: 30, 10_000: 18, 100_000: 6}

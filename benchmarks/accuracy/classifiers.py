@@ -3,8 +3,6 @@
 from pathlib import Path
 
 import pandas as pd
-from accuracy_peers import predictions
-from accuracy_simulated import excess, generator
 from matplotlib.figure import Figure
 from PIL import Image
 from scipy.special import expit
@@ -14,8 +12,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
 import scorecal as sc
+from benchmarks.accuracy.peers import predictions
+from benchmarks.accuracy.simulated import excess, generator
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
 CLASSIFIERS = {
     "Logistic regression": LogisticRegression(),
     "Naive Bayes": GaussianNB(),

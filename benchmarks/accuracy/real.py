@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy_peers import predictions
-from accuracy_simulated import generator
 
-FOLDER = Path(__file__).parents[2] / "shared" / "data"
+from benchmarks.accuracy.peers import predictions
+from benchmarks.accuracy.simulated import generator
+
+FOLDER = Path(__file__).parents[3] / "shared" / "data"
 SCORES = {
     "scorecard_points": ("safer", "points"),
     "gbm_balanced_prob": ("riskier", "probability"),

@@ -4,13 +4,9 @@ import argparse
 import time
 from pathlib import Path
 
-import accuracy_classifiers
-import accuracy_coverage
-import accuracy_real
-import accuracy_simulated
-from accuracy_shapes import REPORTING, SETS
-
 import scorecal as sc
+from benchmarks.accuracy import classifiers, coverage, real, simulated
+from benchmarks.accuracy.shapes import REPORTING, SETS
 
 
 def time_of_choosing():
@@ -18,7 +14,7 @@ def time_of_choosing():
     print("rows       curve       score       platt ms  auto ms")
     for rows in (10_000, 3_000_000):
         for truth in (REPORTING[0], REPORTING[4]):
-            rng = accuracy_simulated.generator("time", rows)
+            rng = simulated.generator("time", rows)
             score, pds = truth.draw(rng, rows, 0.03)
             default = rng.random(rows) < pds
             for kind, values in (("whole", score.round()), ("continuous", score)):
@@ -43,13 +39,13 @@ def main():
     )
     options = parser.parse_args()
     {
-        "simulated": lambda: accuracy_simulated.report(options.shapes, options.cache),
-        "real": accuracy_real.report,
-        "coverage": lambda: accuracy_coverage.report(options.shapes),
-        "bend": lambda: accuracy_coverage.bend_test_size(options.shapes),
-        "classifiers": accuracy_classifiers.report,
+        "simulated": lambda: simulated.report(options.shapes, options.cache),
+        "real": real.report,
+        "coverage": lambda: coverage.report(options.shapes),
+        "bend": lambda: coverage.bend_test_size(options.shapes),
+        "classifiers": classifiers.report,
         "time": time_of_choosing,
-        "critical": accuracy_coverage.critical_values,
+        "critical": coverage.critical_values,
     }[options.study]()
 
 

@@ -1,0 +1,1 @@
+"""How close the PDs come to the truth."""
