@@ -228,6 +228,8 @@ def apply(
                 f"{name}: "
                 + ", ".join(f"{rows:,} {flag.replace('_', ' ')}" for flag, rows in sorted(flags.items()))
             )
+    if done.uncovered:
+        print(f"{done.uncovered:,} rows belong to no card, and have no PD.")
     for name in done.unapproved:
         print(f"{name} has no calibration to use, and was not scored.")
 

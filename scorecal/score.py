@@ -59,6 +59,8 @@ class ScoreType:
         """From the options as users write them."""
         choice(kind, "kind", get_args(Kind))
         choice(higher_is, "higher_is", get_args(Direction))
+        if isinstance(grades, set | frozenset):
+            raise ScorecalError("A set has no order. Give the grades as a list, best first.")
         labels = tuple(map(label_text, as_list(grades)))
         if labels and (kind not in (None, "grades") or higher_is == "safer"):
             raise ScorecalError("List grades best first, and leave out kind and higher_is.")
@@ -101,12 +103,19 @@ class ScoreType:
 
     @cached_property
     def codes(self) -> dict[float, str]:
-        """The name of the group of each special code, by the code's number."""
-        return {
+        """The name of the group of each special code, by the code's number.
+
+        A column of single precision holds -99.9 as another number, which is the code too.
+        """
+        declared = {
             word_code(self.words.index(code)) if isinstance(code, str) else code: name
             for name, codes in (self.special or {}).items()
             for code in codes
         }
+        single = {
+            float(np.float32(code)): name for code, name in declared.items() if code % 1 and abs(code) > 1e-30
+        }
+        return declared | {code: name for code, name in single.items() if code % 1 and code not in declared}
 
     def label(self, score: float) -> float | str:
         """A score as the user writes it."""

@@ -12,6 +12,7 @@ from scorecal.data.cells import Cells, number_obligors
 from scorecal.data.chunk import Chunk, Field
 from scorecal.data.duplicates import IdCheck
 from scorecal.data.engines import Engine, engine_name
+from scorecal.data.freshness import check_fresh
 from scorecal.data.meaning import Entries, Interpreter, column_place, is_among
 from scorecal.data.settings import DataSettings
 from scorecal.data.source import open_source
@@ -210,12 +211,14 @@ class _Reduction:
                 raise ScorecalError(
                     f'{self.source}: no row matches the where of card "{name}". Column {seen}.'
                 )
+        everything = self._everything.finish(strata, rank, keep_rows=False)
+        check_fresh(everything, self.interpreter.settings, self.source, obligors_repeat=repeats)
         return Portfolio(
             self.source,
             paths,
             fingerprints,
             segments,
-            self._everything.finish(strata, rank, keep_rows=False),
+            everything,
             cards,
             {name: tally.step for name, tally in self._tallies.items()},
             self._shared_defaults(repeats) if self._defaults else None,

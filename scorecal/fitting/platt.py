@@ -19,6 +19,8 @@ _LEAST_SHARE = 0.25
 
 def fit_platt(table: ScoreTable, sign: int) -> Shape:
     table = held(table)
+    if len(table) < 2:
+        raise UnsuitableError('Apart from exact 0 and 1 there is at most one score. Use method = "smooth".')
     separated = is_separated(table)
     line = _firth_line(table) if separated else fit_line(table)
     if not separated and _is_flattened(table, line, sign):

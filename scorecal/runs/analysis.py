@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -17,23 +17,18 @@ from scorecal.runs import describe
 from scorecal.runs.card import Card, prepare
 from scorecal.runs.comparison import compare
 from scorecal.runs.config import Config
-from scorecal.runs.drift import grade_weights, migrations, months_of
+from scorecal.runs.drift import migrations, months_of
 from scorecal.runs.holdout import split_of
 from scorecal.runs.impact import impact
-from scorecal.runs.levels import Level, families, level_of, step_to, with_margins
+from scorecal.runs.levels import Level, families, level_of
+from scorecal.runs.proposal import Proposal, proposal_for, reference_for, refitted
 from scorecal.runs.reference import (
     Approved,
-    Mix,
-    Reference,
-    centre_of,
-    implied_gini,
-    information,
     keyed_by_pd,
 )
 from scorecal.runs.review import review
 from scorecal.table import ScoreTable
 from scorecal.validation.ranking import ranking
-from scorecal.validation.slope import recalibration
 from scorecal.wording import Phrase, english, phrase
 
 _SHORT_HISTORY_YEARS = 5
@@ -43,15 +38,6 @@ _SHORT_HISTORY_YEARS = 5
 class Analysis:
     results: dict[str, Any]
     calibrations: dict[str, Calibration]
-
-
-@dataclass(frozen=True, eq=False)
-class _Proposal:
-    """`action` is what was done to get it: "keep", "shift" or "refit". `margins` is None if they were kept."""
-
-    action: str
-    final: Calibration
-    margins: list[dict[str, Any]] | None
 
 
 @contextmanager
@@ -69,13 +55,17 @@ def analyse(portfolio: Portfolio, config: Config, approved: Mapping[str, Approve
         with _about(portfolio, config, name):
             cards.append(prepare(name, config, cells, approved.get(name)))
     family = families(cards, config)
-    old = {card.name: card.in_force.best_estimate() for card in cards if card.in_force}
-    fresh = {card.name: card.fresh for card in cards if card.fresh}
-    records, finals = {}, {}
+    curves = {card.name: card.in_force.best_estimate() for card in cards if card.in_force}
+    curves |= {card.name: card.fresh for card in cards if card.fresh}
+    records, finals, levels = {}, {}, {}
     for card in cards:
         with _about(portfolio, config, card.name):
-            level = level_of(card, family[card.name], config)
-            records[card.name], finals[card.name] = _card(card, level, old, fresh, portfolio, config)
+            levels[card.name] = level_of(card, family[card.name], config)
+            records[card.name], finals[card.name] = _card(card, levels[card.name], curves, portfolio, config)
+    for card in cards:
+        findings = [*finals[card.name].findings, *(() if card.fresh else card.findings)]
+        findings += _level_notes(card, levels[card.name], finals)
+        records[card.name] |= {"findings": findings, "notes": [english(finding) for finding in findings]}
 
     everything, strata = portfolio.everything, portfolio.everything.strata
     rows = everything.by_stratum()
@@ -100,27 +90,13 @@ def analyse(portfolio: Portfolio, config: Config, approved: Mapping[str, Approve
 
 
 def _card(
-    card: Card,
-    level: Level,
-    old: dict[str, Calibration],
-    fresh: dict[str, Calibration],
-    portfolio: Portfolio,
-    config: Config,
+    card: Card, level: Level, curves: dict[str, Calibration], portfolio: Portfolio, config: Config
 ) -> tuple[dict[str, Any], Calibration]:
-    refitted = None
-    if card.fresh:
-        refitted = _Proposal("refit", *with_margins(level.shifted(card, old | fresh), card, level, config))
+    refit = refitted(card, level, curves, config)
     comparison = compare(card, split_of(card), level)
-    reviewed = review(
-        card, refitted.final if refitted else None, level, comparison, config, portfolio.segments
-    )
-    proposal = refitted
-    if card.in_force and not (refitted and reviewed.decision in ("refit", "redevelop")):
-        proposal = _from_approved(card, reviewed.decision, level, fresh | old, config)
-    assert proposal is not None
+    reviewed = review(card, refit.final if refit else None, level, comparison, config, portfolio.segments)
+    proposal = proposal_for(card, reviewed.decision, refit, level, curves, config)
     final = proposal.final
-    if proposal.action == "refit":
-        final = replace(final, findings=final.findings + card.findings)
     best, carrier = final.best_estimate(), level.table(card)
 
     after = proposal.action if proposal.action in comparison.forecasts else "chosen"
@@ -132,7 +108,6 @@ def _card(
     level_record = _level(card, level, proposal, config)
     mean_pd = carrier.mean(best.rule().pds(carrier.score))
     why = reviewed.why or _first_calibration(mean_pd, level_record["promised"], forecasts.get("as_came"))
-    findings = final.findings + (() if card.fresh else card.findings)
     record = {
         "rows": card.table.rows,
         "defaults": card.table.defaults,
@@ -147,8 +122,6 @@ def _card(
         "action": proposal.action,
         "method_why": final.why,
         "interval_method": final.band and final.band.name,
-        "findings": findings,
-        "notes": [english(finding) for finding in findings],
         "score": {"column": card.settings.score, "kind": final.kind, "higher_is": final.higher_is},
         "rounding": portfolio.rounding[card.name] or None,
         "coefficients": final.coefficients,
@@ -177,27 +150,25 @@ def _card(
         "approved": card.approved and card.approved.record,
         "definition": card.definition,
         "fingerprint": card.fingerprint,
-        "reference": _reference(card, level, proposal, config),
+        "reference": reference_for(card, level, proposal, config),
     }
     return record, final
 
 
-def _from_approved(
-    card: Card, decision: str, level: Level, curves: dict[str, Calibration], config: Config
-) -> _Proposal:
-    """The approved calibration, unchanged or shifted. A shift also stands in for a refit that has no fit."""
-    assert card.in_force is not None
-    best, carrier = curves[card.name], level.table(card)
-    if decision in ("shift", "refit", "redevelop") and level.basis != "curve":
-        if level.basis == "observed" and 0 < carrier.rate < 1:
-            # Each card was tested on its own outcomes, so it moves to its own rate, not to the portfolio's.
-            best = best.stepped(step_to(carrier.rate, [(best, carrier)]))
-        else:
-            best = level.shifted(card, curves)
-        return _Proposal("shift", *with_margins(best, card, level, config))
-    if {"margins", "floor"} & set(card.changes):
-        return _Proposal("keep", *with_margins(best, card, level, config))
-    return _Proposal("keep", card.in_force, None)
+def _level_notes(card: Card, level: Level, finals: Mapping[str, Calibration]) -> list[Phrase]:
+    notes = []
+    if level.basis == "long_run" and level.years.strays:
+        notes.append(phrase("run.stray_years", years=", ".join(map(str, level.years.strays))))
+    if len(level.members) > 1:
+        tables = {member.name: member.cells.table(level.carrier, keep=True) for member in level.members}
+        if not len(tables[card.name]):
+            notes.append(phrase("run.no_recent_rows"))
+        whole = ScoreTable.merge(
+            [keyed_by_pd(table, finals[name].best_estimate()) for name, table in tables.items()]
+        )
+        if level.basis in ("declared", "long_run") and abs(whole.mean(whole.score) / level.rate - 1) > 0.01:
+            notes.append(phrase("run.shared_mean", mean_pd=whole.mean(whole.score), target=level.rate))
+    return notes
 
 
 def _first_calibration(mean_pd: float, promised: float | None, as_came: dict[str, Any] | None) -> Phrase:
@@ -210,19 +181,15 @@ def _first_calibration(mean_pd: float, promised: float | None, as_came: dict[str
     return phrase("decision.initial_promised", mean_pd=mean_pd, promised=promised, reading=reading)
 
 
-def _level(card: Card, level: Level, proposal: _Proposal, config: Config) -> dict[str, Any]:
+def _level(card: Card, level: Level, proposal: Proposal, config: Config) -> dict[str, Any]:
     table, final = level.table(card), proposal.final
 
     def mean(calibration: Calibration) -> float:
         return table.mean(calibration.rule().pds(table.score))
 
-    margins = proposal.margins
-    if margins is None:
-        assert card.approved is not None
-        margins = card.approved.record["margins"]
     reached = final.best_estimate()
     additions = []
-    for margin, step in zip(margins, final.steps[len(reached.steps) :], strict=True):
+    for margin, step in zip(proposal.margins, final.steps[len(reached.steps) :], strict=True):
         additions.append((f"margin_{margin['name']}", mean(reached := reached.stepped(step))))
     if final.floor:
         additions.append(("floor", mean(final)))
@@ -236,58 +203,26 @@ def _level(card: Card, level: Level, proposal: _Proposal, config: Config) -> dic
         proposed=mean(final.best_estimate()),
         additions=additions,
     )
-    months = [year["months"] or 1 for year in level.years]
+    months = [year["months"] or 1 for year in level.years.rows]
     length = sum(months) / max(months) if months else 0.0
     return {
         "basis": level.basis,
         "target": level.rate if level.basis != "curve" else None,
-        "shared_with": [member.name for member in level.members if member is not card],
+        "shared_with": level.shared_with(card),
         "months": months_of(card.cells, level.carrier),
         "rows": table.rows,
         "defaults": table.defaults,
         "observed_rate": table.rate,
         "promised": promised,
         "approved_mean_pd": mean(card.in_force.best_estimate()) if card.in_force else None,
-        "years": level.years,
+        "years": level.years.rows,
         "years_supplied": bool(config.target_of(card.name).history),
         "history_years": length,
         "short_history": level.basis == "long_run" and length < _SHORT_HISTORY_YEARS,
-        "margins": margins,
+        "margins": proposal.margins,
         "floor": final.floor,
         "bridge": spans,
     }
-
-
-def _reference(card: Card, level: Level, proposal: _Proposal, config: Config) -> Reference:
-    """A kept calibration keeps its reference, so new cohorts go on adding up. A shift renews only the level."""
-    if card.approved and proposal.action == "keep":
-        return card.approved.reference
-    best, scale = proposal.final.best_estimate(), config.scale.master
-    months = months_of(card.cells, card.cells.strata.used)
-    renewed: dict[str, Any] = {
-        "seen_until": months and months[1],
-        "fingerprint": card.fingerprint,
-        "basis": level.basis,
-        "target": level.rate,
-        "level_variance": level.variance(card, best),
-        "centre": centre_of(keyed_by_pd(level.table(card), best)),
-        "mix": Mix.of(level.table(card), best.score),
-        "grade_shares": dict(
-            zip(scale.names, grade_weights(level.table(card), proposal.final, scale), strict=True)
-        ),
-    }
-    if card.approved and proposal.action == "shift":
-        return replace(card.approved.reference, **renewed)
-    keyed = keyed_by_pd(card.table, best)
-    ranked, line = ranking(keyed), recalibration(keyed_by_pd(card.score.split(card.table)[0], best))
-    return Reference(
-        **renewed,
-        slope_variance=float(np.nan_to_num(line.slope_se**2)),
-        information=information(keyed),
-        auc=ranked.auc,
-        auc_se=ranked.auc_se,
-        implied_gini=implied_gini(keyed),
-    )
 
 
 def plain(value: Any) -> Any:

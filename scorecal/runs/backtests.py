@@ -36,7 +36,7 @@ def backtests(
         counts = groups.size, groups.events, groups.pds, policy.asset_correlation
         correlated = {"correlated_p": binomial_p(*counts), "correlated_p_high": binomial_p_high(*counts)}
         lights = judge.gaps(groups, variance, material=material, least_expected=least)
-        return records(tests(groups) | correlated | {"effective_defaults": groups.events, "light": lights})
+        return records(tests(groups) | correlated | {"light": lights})
 
     portfolio = rows(groups_of(table), level_variance, policy.material_gap, policy.least_expected)[0]
 

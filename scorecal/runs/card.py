@@ -23,7 +23,9 @@ from scorecal.table import Mask, ScoreTable
 from scorecal.wording import Phrase, phrase
 
 # A change in one of these makes a different calibration, so the approved one cannot simply be kept.
-_SHAPING = ("method", "kind", "higher_is", "grades", "special", "confidence", "correlation", "accuracy_ratio")
+_OF_THE_CARD = {"score", "where", "method", "kind", "higher_is", "grades", "special"}
+_OF_THE_CARD |= {"confidence", "correlation", "accuracy_ratio"}
+_SHAPING = _OF_THE_CARD | {"default", "horizon_months", "weight"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class Card:
 
     @cached_property
     def in_force(self) -> Calibration | None:
-        if self.approved is None:
+        if self.approved is None or "score" in self.changes:
             return None
         old, new = self.approved.calibration.score, self.score
         readable = (old.grades, old.words, old.kind, old.higher_is) == (
@@ -76,11 +78,12 @@ class Card:
         return self.approved.calibration if readable else None
 
     def unseen(self, cells: Cells) -> Mask:
-        """The used strata that the approved calibration never saw: later cohorts or, without dates, other data."""
+        """The used strata that the approved calibration never saw: other, later cohorts or, without dates, other data."""
         assert self.approved is not None
         reference, strata = self.approved.reference, cells.strata
-        if reference.seen_until and strata.dated.any():
-            return strata.used & (strata.month > month_from_text(reference.seen_until)) & (cells.sizes > 0)
+        if reference.seen and strata.dated.any():
+            seen = [month_from_text(month) for month in reference.seen]
+            return strata.used & (cells.sizes > 0) & (strata.month > min(seen)) & ~np.isin(strata.month, seen)
         return strata.used & (cells.sizes > 0) & (self.fingerprint != reference.fingerprint)
 
     @cached_property
@@ -162,7 +165,7 @@ def _method(name: str, config: Config) -> Method:
 
 def _definition(name: str, config: Config) -> dict[str, Any]:
     """Everything that says what the card's PDs mean and how they are graded, as plain JSON."""
-    card = config.cards[name].model_dump(mode="json", include={"score", "where", *_SHAPING})
+    card = config.cards[name].model_dump(mode="json", include=_OF_THE_CARD)
     special = config.cards[name].column.type.special or {}
     card["special"] = {group: list(codes) for group, codes in special.items()}
     outcome = {

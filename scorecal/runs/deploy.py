@@ -28,12 +28,16 @@ Folder = str | Path | None
 
 @dataclass(frozen=True)
 class Applied:
-    """`flags` counts each card's flagged rows. `unapproved` are the config's cards that were not scored."""
+    """`flags` counts each card's flagged rows. `unapproved` are the config's cards that were not scored.
+
+    `uncovered` counts the rows that lie in no card's `where`, and so have no PD.
+    """
 
     path: Path
     rows: int
     flags: dict[str, dict[str, int]]
     unapproved: list[str]
+    uncovered: int
 
 
 def _chosen(written: ConfigFile, out: Folder, run: Folder) -> dict[str, Approved]:
@@ -90,11 +94,13 @@ def apply(
     columns = [ScoreColumn(card.column, card.rule.score, card.where) for card in cards]
     flags: dict[str, Counter[str]] = {card.card: Counter() for card in cards}
 
+    uncovered: list[int] = []
+
     def compute(chunk: Chunk) -> dict[str, np.ndarray]:
-        added = {}
+        added, covered = {}, np.zeros(chunk.size, dtype=bool)
         for card, column in zip(cards, columns, strict=True):
             rows = np.flatnonzero(column.covers(chunk)) if column.where else slice(None)
-            score = column.scores(chunk, rows)
+            score, covered[rows] = column.scores(chunk, rows), True
             pds, flag = card.rule.pds(score), card.rule.flags(score)
             flags[card.card].update(flag[flag != ""])
             for name, values in zip(
@@ -104,6 +110,7 @@ def apply(
                     chunk.size, "" if values.dtype == object else np.nan, dtype=values.dtype
                 )
                 added[name][rows] = values
+        uncovered.append(int((~covered).sum()))
         return added
 
     fields = list(
@@ -111,7 +118,9 @@ def apply(
     )
     rows = annotate(open_source(data, written.read_options()), fields, compute, Path(to), progress)
     unapproved = [name for name in written.card_names if name not in flags]
-    return Applied(Path(to), rows, {name: dict(counts) for name, counts in flags.items()}, unapproved)
+    return Applied(
+        Path(to), rows, {name: dict(counts) for name, counts in flags.items()}, unapproved, sum(uncovered)
+    )
 
 
 def export(

@@ -103,7 +103,7 @@ def specials(card: Card, final: Calibration) -> list[dict[str, Any]]:
         rows.append(
             {
                 "name": name,
-                "codes": [score.label(code) for code in codes],
+                "codes": list((score.special or {}).get(name, ())),
                 "rows": 0,
                 "defaults": 0,
                 "default_rate": None,

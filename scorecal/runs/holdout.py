@@ -10,7 +10,7 @@ from scorecal.calibration import Calibration
 from scorecal.data.cells import Cells
 from scorecal.errors import UnsuitableError
 from scorecal.runs.card import Card
-from scorecal.runs.levels import defaults_by_stratum, recent, step_to
+from scorecal.runs.levels import recent, step_to
 from scorecal.runs.reference import information, keyed_by_pd
 from scorecal.table import Mask, ScoreTable
 
@@ -45,9 +45,7 @@ class Split:
         """Each curve at the default rate of its latest training months, and the variance of that level."""
         levelled, variance = [], 0.0
         for curve, train in zip(curves, self.trains, strict=True):
-            window = self.cells.table(
-                recent(self.cells.strata, defaults_by_stratum(self.cells), train, months)
-            )
+            window = self.cells.table(recent(self.cells.strata, self.cells.by_stratum(), train, months))
             if 0 < window.rate < 1:
                 curve = curve.stepped(step_to(window.rate, [(curve, window)]))
             levelled.append(curve)
@@ -66,7 +64,7 @@ def split_of(card: Card) -> Split:
     within = eligible(cells)
     if (within & strata.test).any() and (strata.used & ~strata.test & (cells.sizes > 0)).any():
         return Split("sample", cells, [within & strata.test])
-    defaults = defaults_by_stratum(cells) * within
+    defaults = cells.by_stratum() * (within & strata.bad)
     if (dated := defaults * strata.dated).any():
         since = np.cumsum(np.bincount(strata.month, dated)[::-1])[::-1]
         first = np.flatnonzero(since >= _HELD_OUT_SHARE * dated.sum())[-1]

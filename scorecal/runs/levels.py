@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from scorecal.calibration import Calibration, Step
-from scorecal.data.cells import Cells
 from scorecal.data.strata import Strata
 from scorecal.errors import ScorecalError
 from scorecal.labels import label_key
-from scorecal.level.long_run import long_run_margin, window_overlap
+from scorecal.level.long_run import long_run_margin
 from scorecal.logistic import solve_shift
 from scorecal.runs.card import Card
 from scorecal.runs.config import Config
+from scorecal.runs.months import STRAY_SHARE, Months, Years, monthly, yearly
 from scorecal.runs.reference import information, keyed_by_pd
 from scorecal.table import Floats, Mask, ScoreTable
 from scorecal.validation.backtest import groups_of
@@ -28,7 +28,8 @@ WINDOW_DEFAULTS = 50
 class Level:
     """`rate` is the mean PD wanted over the `carrier` strata of all `members`.
 
-    The basis "curve" leaves a most prudent estimate at its own level. `overlap` is between the `years`.
+    The basis "curve" leaves a most prudent estimate at its own level. `history` is the months behind a
+    long-run average, which include those remembered from the approved run.
     """
 
     basis: str
@@ -36,8 +37,11 @@ class Level:
     members: list[Card]
     carrier: Mask
     window_months: int | None
-    years: list[dict[str, Any]]
-    overlap: Floats | None
+    years: Years
+    history: Months
+
+    def shared_with(self, card: Card) -> list[str]:
+        return sorted(member.name for member in self.members if member is not card)
 
     def table(self, card: Card) -> ScoreTable:
         """The card's rows that carry the target, or all its rows if it has none so recent."""
@@ -63,22 +67,23 @@ def step_to(rate: float, pairs: Sequence[tuple[Calibration, ScoreTable]], kind: 
     return Step(kind, solve_shift(log_odds, np.concatenate([table.weight for _, table in pairs]), rate), rate)
 
 
-def recent(strata: Strata, defaults: Floats, within: Mask, months: int | None) -> Mask:
+def recent(strata: Strata, rows: Floats, within: Mask, months: int | None) -> Mask:
     """The latest months of the strata `within`. Unless set, they are widened until they hold enough defaults."""
-    dated = within & strata.dated
+    dated, defaults = within & strata.dated & (rows > 0), rows * strata.bad
     if not dated.any():
         return within
-    first = int(strata.month[dated].max()) - (months or WINDOW_MONTHS) + 1
+    by_month = np.bincount(strata.month[dated], rows[dated])
+    # A few rows with a far later date must not drag the window after them.
+    last = np.flatnonzero(np.cumsum(by_month[::-1])[::-1] >= STRAY_SHARE * np.median(by_month[by_month > 0]))[
+        -1
+    ]
+    first = int(last) - (months or WINDOW_MONTHS) + 1
     if months is None:
         since = np.cumsum(np.bincount(strata.month[dated], defaults[dated])[::-1])[::-1]
         if since[0] < WINDOW_DEFAULTS:
             return within
         first = min(first, int(np.flatnonzero(since >= WINDOW_DEFAULTS)[-1]))
-    return dated & (strata.month >= first)
-
-
-def defaults_by_stratum(cells: Cells) -> Floats:
-    return cells.by_stratum() * cells.strata.bad
+    return within & strata.dated & (strata.month >= first)
 
 
 def families(cards: Sequence[Card], config: Config) -> dict[str, list[Card]]:
@@ -116,37 +121,33 @@ def level_of(card: Card, members: list[Card], config: Config) -> Level:
     rows = np.sum([member.cells.by_stratum() for member in members], axis=0)
     weight = np.sum([member.cells.by_stratum("weight") for member in members], axis=0)
     used = strata.used & (rows > 0)
-    carrier = recent(strata, rows * strata.bad, used, target.window_months)
-
-    years, cohorts = [], []
-    for year in np.unique(strata.month[used & strata.dated] // 12).tolist():
-        own = used & (strata.month // 12 == year)
-        months, position = np.unique(strata.month[own], return_inverse=True)
-        cohorts.append((months, np.bincount(position, weight[own]).astype(float)))
-        counts = {"rows": round(rows[own].sum()), "defaults": round(rows[own & strata.bad].sum())}
-        rate = float(weight[own & strata.bad].sum() / weight[own].sum())
-        years.append({"year": year, "months": len(months), "default_rate": rate} | counts)
-    overlap = window_overlap(cohorts, config.data.horizon_months or 12) if cohorts else None
-    if target.history:
-        overlap = None
-        empty = {"months": None, "rows": None, "defaults": None}
-        years = [
-            {"year": year, "default_rate": rate} | empty for year, rate in sorted(target.history.items())
-        ]
+    carrier = recent(strata, rows, used, target.window_months)
 
     basis = "curve" if _unshifted(card, config) else target.basis
+    months = monthly([member.cells for member in members])
+    before = card.approved.reference if card.approved and not card.reshaped else None
+    if before and before.shared_with == sorted(member.name for member in members if member is not card):
+        # An extract may hold only the latest cohorts. The years before them still count.
+        months = dict(sorted((before.history | months).items()))
+    years = yearly(months, config.data.horizon_months or 12)
+    if target.history:
+        empty = {"months": None, "rows": None, "defaults": None}
+        years = Years(
+            [{"year": year, "default_rate": rate} | empty for year, rate in sorted(target.history.items())]
+        )
     rate = target.rate or float(weight[carrier & strata.bad].sum() / weight[carrier].sum())
     if basis == "long_run":
-        if not years:
+        if not years.rows:
             raise ScorecalError('basis = "long_run" needs dated rows, or a history under [target].')
-        rate = float(np.mean([year["default_rate"] for year in years]))
+        rate = float(years.rates.mean())
     if not 0 < rate < 1 and basis != "curve" and card.approved is None:
         raise ScorecalError(
             f"The default rate that would be the target is {rate:.0%}. "
             "Widen window_months, or give a rate under [target]."
         )
+    history = months if basis == "long_run" else {}
     return Level(
-        basis if 0 < rate < 1 else "curve", rate, members, carrier, target.window_months, years, overlap
+        basis if 0 < rate < 1 else "curve", rate, members, carrier, target.window_months, years, history
     )
 
 
@@ -184,6 +185,5 @@ def _estimation_error(level: Level, keyed: ScoreTable, confidence: float) -> tup
     sampling = float(jeffreys_interval(size, size * rate, 2 * confidence - 1)[1][0]) / rate - 1
     between = 0.0
     if from_years:
-        rates = np.array([year["default_rate"] for year in level.years])
-        between = long_run_margin(rates, confidence, level.overlap) / level.rate
+        between = long_run_margin(level.years.rates, confidence, level.years.overlap) / level.rate
     return (between, "years") if between > sampling else (sampling, "sampling")

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from scorecal.calibration import Calibration
+from scorecal.runs.months import Months
 from scorecal.score import MISSING, ScoreType
 from scorecal.table import Floats, ScoreTable, dot
 from scorecal.validation.policy import Policy
@@ -52,14 +53,17 @@ def effective_size(table: ScoreTable) -> float:
 class Reference:
     """The evidence behind a calibration, as it stood when its shape or level was last set.
 
+    `seen` is the card's outcomes by month, and `history` the months behind a long-run target.
     Variances are in log-odds, and `centre` is the log-odds at which the level was measured. `implied_gini`
     is the Gini that the PDs themselves promise on that population.
     """
 
-    seen_until: str | None
+    seen: Months
     fingerprint: str
     basis: str
     target: float
+    shared_with: list[str]
+    history: Months
     level_variance: float
     centre: float
     slope_variance: float

@@ -75,7 +75,7 @@ def review(
     if record["stability"]:
         record["stability"] |= {
             "months": months_of(cells, current),
-            "reference_months": months_of(cells, base),
+            "reference_months": None if reference else months_of(cells, base),
         }
         record["stability"]["reference"] = "approved" if reference else "earlier"
     shares = grade_weights(now or card.table, tested, scale)
@@ -94,7 +94,8 @@ def review(
 
     evidence = Evidence()
     if reference and unseen is not None:
-        evidence = gather(cells.table(unseen, keep=True), best, reference, record["ranking"], policy)
+        new_rows, latest = (cells.table(rows, keep=True) for rows in (unseen, unseen & level.carrier))
+        evidence = gather(new_rows, latest, best, reference, record["ranking"], policy)
     decision, why = decide(card, evidence, level, _alarms(record, lights), policy)
     return Review(decision, why, record | {"evidence": evidence})
 

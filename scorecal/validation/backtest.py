@@ -112,7 +112,8 @@ def tests(groups: Groups, correlation: float = 0.0) -> dict[str, Floats]:
         ratio, lower, upper = (columns[name] / groups.pds for name in ("default_rate", "lower", "upper"))
     return columns | {
         "effective_rows": groups.size,
-        "expected": groups.pds * groups.rows,
+        "effective_defaults": groups.events,
+        "expected": groups.pds * groups.size,
         "observed_over_expected": ratio,
         "ratio_lower": lower,
         "ratio_upper": upper,

@@ -81,8 +81,9 @@ class Judge:
             unsettled = abs(gap) > (
                 material if alone < self.policy.amber_level else self.policy.inconclusive_gap
             )
-            if light.status == "green" and (size * min(pd, 1 - pd) < least_expected or unsettled):
-                light = Light("grey", "too_few", light.p_value)
+            thin = size * min(pd, 1 - pd) < least_expected
+            if light.status == "green" and (thin or unsettled):
+                light = Light("grey", "too_few" if thin else "unsettled", light.p_value)
             lights.append(light)
         return lights
 

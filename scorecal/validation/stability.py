@@ -216,8 +216,8 @@ def _even_edges(scores: Floats, weights: Floats, codes: Floats) -> Floats:
     """The scores that come nearest to cutting the weight into equal bins without splitting a tie."""
     ordinary = np.isfinite(scores) & ~np.isin(scores, codes) & (weights > 0)
     values, position = np.unique(scores[ordinary], return_inverse=True)
-    if len(values) < 2:
-        return values[:0]
+    if len(values) < 2:  # A constant score gets a bin of its own, so that a move away from it shows.
+        return np.append(values, np.nextafter(values, np.inf))
     running = np.cumsum(np.bincount(position, weights[ordinary]))
     below = running[:-1] / running[-1]
     # Rounded, so that the unit of the weights cannot tip a tie between two cuts.

@@ -185,3 +185,11 @@ def test_heloc_has_a_sensible_curve_with_its_code_apart(shared):
     cal = sc.fit(data["external_risk_estimate"], data["default"], special=[-9])
     observed = data.groupby("external_risk_estimate")["default"].mean()
     assert cal.predict([-9, 60, 72, 85]) == approx(observed[[-9, 60, 72, 85]].to_numpy(), abs=0.07)
+
+
+def test_a_fractional_code_is_found_in_single_precision():
+    score, default = sample()
+    score[:400] = -99.9
+    cal = sc.fit(score.astype(np.float32), default, special=[-99.9])
+    assert cal.special["-99.9"].rows == 400
+    assert cal.predict(np.float32([-99.9]))[0] == cal.predict(-99.9) == approx(default[:400].mean(), rel=0.02)

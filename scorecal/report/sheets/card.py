@@ -63,8 +63,10 @@ def _evidence(r: Report, card: Record) -> list[Block]:
     if not evidence or not evidence["rows"]:
         return []
     rows = []
-    for key in _CHECKS:
-        check = evidence[key]
+    latest = {"latest": evidence["latest"]["level"]} if evidence["latest"] else {}
+    for key, check in (
+        {"level": evidence["level"]} | latest | {key: evidence[key] for key in _CHECKS}
+    ).items():
         figures = [r.figure(check[figure], "too_few") for figure in ("value", "p_value")]
         answers: list[Value] = [
             None if check["value"] is None else r.words("word.yes" if check[test] else "word.no")

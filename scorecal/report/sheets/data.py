@@ -40,7 +40,7 @@ def _facts(r: Report) -> list[tuple[str, Value]]:
         "period": r.period(read["months"]),
         "as_of": r.results["as_of"],
         "horizon": settings["horizon_months"] and Number(settings["horizon_months"], "integer"),
-        "outcome": r.words(f"data.{outcome}", column=short(settings["default"])),
+        "outcome": r.words(f"data.{outcome}", column=short(settings["default"] or settings["default_date"])),
         "weight": settings["weight"],
         "count": settings["count"],
         "repeats": r.words("data.clustered") if read["obligors_repeat"] else None,
