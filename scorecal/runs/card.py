@@ -78,7 +78,7 @@ class Card:
         return self.approved.calibration if readable else None
 
     def unseen(self, cells: Cells) -> Mask:
-        """The used strata that the approved calibration never saw: other, later cohorts or, without dates, other data."""
+        """The used strata that the approved calibration never saw: new months or, without dates, other data."""
         assert self.approved is not None
         reference, strata = self.approved.reference, cells.strata
         if reference.seen and strata.dated.any():

@@ -27,7 +27,7 @@ def decided(approved_on, data, first=None, later=None):
 
 
 def test_stable_years_do_not_hide_a_drift_in_the_latest():
-    data = years(0, 0, 0, 0, 0, 0.35)
+    data = years(*[0] * 10, 0.35, first=2014)
     card = decided(data[:1], data)
     assert not card["evidence"]["level"]["material"]
     assert (card["decision"], card["mean_pd"]) == ("shift", approx(data[-1]["bad"].mean()))
