@@ -11,6 +11,7 @@ _MOST_AT_EACH_END = 12
 _FEWEST_ROWS = 3
 # A score with more distinct values than this is not a banded table, so a lone heavy value is suspect.
 _FINE_SCORE = 30
+_FEW_CODES = 3
 _LEVEL = 0.001
 
 
@@ -42,7 +43,9 @@ def suspected_codes(table: ScoreTable) -> list[float]:
         edge = (min if risky else max)(by_line, bad[near] / weight[near])
         island = [table.take(slice(row, row + 1)) for row in rows]
         for value in island:
-            expected = float(expit(line.at(value.score))[0]) if fine else edge
+            # Many values not far off may be a second cluster of real scores, which need only keep the order.
+            lone = len(island) <= _FEW_CODES or abs(value.score[0] - body.score[end]) > np.ptp(body.score)
+            expected = float(expit(line.at(value.score))[0]) if fine and lone else edge
             if _contradicts(value, expected, risky):
                 found += [float(other.score[0]) for other in island]
                 break

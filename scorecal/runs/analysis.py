@@ -106,13 +106,13 @@ def _card(
     held_out = ScoreTable.merge(split.test_tables)
     ordinary = card.score.split(held_out)[0]
     level_record = _level(card, level, proposal, config)
-    mean_pd = carrier.mean(best.rule().pds(carrier.score))
-    why = reviewed.why or _first_calibration(mean_pd, level_record["promised"], forecasts.get("as_came"))
+    keyed = keyed_by_pd(carrier, best)
+    why = reviewed.why or _first_calibration(keyed, level_record["promised"], forecasts.get("as_came"))
     record = {
         "rows": card.table.rows,
         "defaults": card.table.defaults,
         "observed_rate": card.table.rate,
-        "mean_pd": mean_pd,
+        "mean_pd": keyed.mean(keyed.score),
         "final_mean_pd": carrier.mean(final.rule().pds(carrier.score)),
         "method": final.method,
         **{figure: forecasts[after].get(figure) for figure in ("brier", "log_loss", "auc")},
@@ -171,9 +171,13 @@ def _level_notes(card: Card, level: Level, finals: Mapping[str, Calibration]) ->
     return notes
 
 
-def _first_calibration(mean_pd: float, promised: float | None, as_came: dict[str, Any] | None) -> Phrase:
+def _first_calibration(keyed: ScoreTable, promised: float | None, as_came: dict[str, Any] | None) -> Phrase:
+    mean_pd = keyed.mean(keyed.score)
     if promised is None or as_came is None:
-        return phrase("decision.initial", mean_pd=mean_pd)
+        ends = np.searchsorted(np.cumsum(keyed.weight), np.array([0.05, 0.95]) * keyed.total * (1 - 1e-9))
+        return phrase(
+            "decision.initial", mean_pd=mean_pd, low=keyed.score[ends[0]], high=keyed.score[ends[1]]
+        )
     readings = [phrase(f"reading.{key}") for key in as_came["readings"]]
     reading = (
         readings[0] if len(readings) == 1 else phrase("reading.both", first=readings[0], second=readings[1])

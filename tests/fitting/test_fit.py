@@ -157,7 +157,8 @@ def test_a_heavy_tail_and_a_banded_table_are_not_codes(seed):
     default = random.random(5000) < expit(risk - 2)
     tailed = np.round(np.sinh(3 * risk), 1)
     banded = np.array([0.5, 1, 2, 3, 5, 50, 500])[np.clip(risk * 1.5 + 3.5, 0, 6).astype(int)]
-    for score in (tailed, banded):
+    clustered = np.round(10 * risk.clip(max=2.6) + 40 * (risk > 1.8))
+    for score in (tailed, banded, clustered):
         assert sc.evaluate(sc.fit(score, default).predict(score), default).log_loss_skill > 0.08
 
 

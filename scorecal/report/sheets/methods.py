@@ -11,9 +11,9 @@ def methods(r: Report) -> Sheet:
     blocks: list[Block] = []
     for name, card in r.cards.items():
         blocks += [Heading(short(name)), *_comparison(r, short(name), card)]
-    blocks += [r.heading("methods.reading"), r.text("methods.scores"), r.text("methods.differences")]
-    if any("keep" in card["held_out"]["forecasts"] for card in r.cards.values()):
-        blocks.append(r.text("methods.periodic"))
+    periodic = any("keep" in card["held_out"]["forecasts"] for card in r.cards.values())
+    guide = [r.words(f"methods.{key}") for key in ("scores", "differences", *["periodic"] * periodic)]
+    blocks += [r.heading("methods.reading"), Text(r.sentences(guide), "note")]
     return r.sheet("methods", blocks, landscape=True)
 
 
