@@ -4,6 +4,7 @@ python -m benchmarks.commands [ROWS ...]     # 1,000, 50,000 and 5 million by de
 python -m benchmarks.commands --streaming    # 5 million against 50 million rows; needs 4 GB of disk
 """
 
+import compileall
 import sys
 import tempfile
 from pathlib import Path
@@ -58,8 +59,11 @@ def time_size(folder, rows):
         seconds, memory = timed_process(*SCORECAL, *arguments, repeats=repeats)
         show(what, rows, seconds, *peer, f"{memory:.2f} GB")
 
-    seconds, memory = timed_process(
-        sys.executable, Path(__file__).with_name("baseline.py"), csv, folder / "b.xlsx"
+    # On two cores scikit-learn is faster on one thread, so the baseline gets the better of both ways.
+    script = (sys.executable, Path(__file__).with_name("baseline.py"), csv, folder / "b.xlsx")
+    seconds, memory = min(
+        timed_process(*script, repeats=1),
+        timed_process("env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", *script),
     )
     baseline, read = (f"baseline, {memory:.2f} GB", seconds), bare_read(csv)
     command("run, CSV", baseline, "run", config(folder, csv))
@@ -115,6 +119,7 @@ def time_streaming(folder):
 
 
 def main():
+    compileall.compile_dir(Path(sc.__file__).parent, quiet=1)  # As pip does on installing.
     if "--streaming" in sys.argv:
         with tempfile.TemporaryDirectory() as folder:
             return time_streaming(Path(folder))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scorecal.arrays import Floats
 from scorecal.calibration import Calibration
 from scorecal.data.master_scale import master_scale
 from scorecal.errors import ScorecalError, suggestion
 from scorecal.inputs import check_paired, table_of
 from scorecal.scale import MasterScale, PointsScale
 from scorecal.score import log_odds_of
-from scorecal.table import Floats
 from scorecal.validation.agreement import agreement, overlap
 
 

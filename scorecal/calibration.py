@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, ndtri
 
+from scorecal.arrays import Floats, distinct, repeats_often
 from scorecal.curve import LOG_ODDS_LIMIT, Band, Curve, bounded
 from scorecal.errors import ScorecalError, ScorecalWarning, listing
 from scorecal.inputs import check_paired, probabilities, shaped_like, share, weights_of
 from scorecal.logistic import logit, solve_shift
 from scorecal.rule import Rule
 from scorecal.score import MISSING, ScoreType, log_odds_of
-from scorecal.table import Floats, distinct, repeats_often
 from scorecal.wording import Phrase, english
 
 # A declared sample rate may differ from the fitted one by this much in log-odds: about a quarter.

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need late, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -257,6 +259,9 @@ def export(
 def main() -> None:
     # No matrix here is large enough for threads to help, and idle ones spin on the cores that read the data.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A command is short-lived, and collecting garbage among its imports would take a fifth of a small run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(
         sys.stdout, io.TextIOWrapper
     ):  # A console that cannot show a card's name must not fail the run.

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scorecal.arrays import Floats
 from scorecal.errors import ScorecalError
 from scorecal.inputs import check_indexes
-from scorecal.table import Floats
 
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from scorecal.table import Floats
+from scorecal.arrays import Floats
 
 # Log-odds stop here, so that a PD is never rounded to 0 or 1.
 LOG_ODDS_LIMIT = 35.0

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scorecal.arrays import Floats, Integers, Mask
 from scorecal.errors import ScorecalError
 from scorecal.labels import Labels, label_text
 from scorecal.outcomes import BAD, UNKNOWN, OutcomeCoding
-from scorecal.table import Floats, Integers, Mask, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.tabulate import tabulate
 
 # Names the cell at a row for a message.

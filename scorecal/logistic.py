@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from scorecal.arrays import BLOCK, Floats, blocks, dot
 from scorecal.errors import UnsuitableError
-from scorecal.table import BLOCK, Floats, ScoreTable, blocks, dot
+from scorecal.table import ScoreTable
 
 _START_BANDS = 4096
 _ONES = np.ones(BLOCK)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scorecal.arrays import Floats, Integers, Mask, blocks
 from scorecal.score import ScoreType
-from scorecal.table import Floats, Integers, Mask, blocks
 
 _GRID = 4096
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from scorecal.arrays import Floats, Integers
 from scorecal.calibration import Calibration
 from scorecal.curve import Curve
 from scorecal.errors import ScorecalError
 from scorecal.inputs import numbers, probabilities, shaped_like
 from scorecal.labels import label_key, label_text
 from scorecal.score import MOST_GRADES, ScoreType, log_odds_of
-from scorecal.table import Floats, Integers
 from scorecal.wording import phrase
 
 # A promise has no fitted range. These log-odds (PDs of 6 in a million and 98%) stand in for one.

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from scorecal.arrays import Floats, Mask, blocks
 from scorecal.errors import ScorecalError, listing, suggestion
 from scorecal.inputs import Place, labels_of, numbers, position_in, vector
 from scorecal.labels import Labels, label_key, label_text, word_code
 from scorecal.outcomes import as_list
-from scorecal.table import Floats, Mask, ScoreTable, blocks
+from scorecal.table import ScoreTable
 
 Kind = Literal["points", "probability", "percent", "grades"]
 Direction = Literal["safer", "riskier"]

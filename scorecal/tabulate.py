@@ -5,18 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scorecal.table import (
-    Floats,
-    Integers,
-    Mask,
-    Obligors,
-    ScoreTable,
-    blocks,
-    distinct,
-    ordering,
-    repeats_often,
-    sorted_runs,
-)
+from scorecal.arrays import Floats, Integers, Mask, blocks, distinct, ordering, repeats_often, sorted_runs
+from scorecal.table import Obligors, ScoreTable
 
 _WIDEST_COUNTED_RANGE = 1 << 13
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scorecal.table import ScoreTable, distinct, ordering
+from scorecal.arrays import distinct, ordering
+from scorecal.table import ScoreTable
 from scorecal.tabulate import tabulate
 
 SCORES = {

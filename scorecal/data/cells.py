@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scorecal.arrays import Floats, Integers, Mask
 from scorecal.data.strata import Strata
-from scorecal.table import Floats, Integers, Mask, Obligors, ScoreTable
+from scorecal.table import Obligors, ScoreTable
 from scorecal.tabulate import without_empty_rows
 
 _HELPING = 1 << 21

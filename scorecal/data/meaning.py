@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scorecal.arrays import Floats, Integers, Mask
 from scorecal.data.chunk import Chunk, Field
 from scorecal.data.settings import DataSettings
 from scorecal.data.strata import UNDATED, UNKNOWN_AGE, Status, Strata, month_number, pack, with_segments
@@ -15,7 +16,6 @@ from scorecal.errors import ScorecalError, listing
 from scorecal.inputs import Place, check_counts, check_defaults, check_weights
 from scorecal.labels import Labels, label_key
 from scorecal.outcomes import BAD, UNKNOWN, OutcomeCoding
-from scorecal.table import Floats, Integers, Mask
 
 MOST_SEGMENTS = 100
 _MOST_OUTCOME_LABELS = 1000

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from scorecal.arrays import Floats, Integers, Mask
 from scorecal.data.cells import Cells, number_obligors
 from scorecal.data.chunk import Chunk, Field
 from scorecal.data.duplicates import IdCheck
@@ -22,7 +23,6 @@ from scorecal.errors import ScorecalError, listing
 from scorecal.labels import Labels, label_key
 from scorecal.outcomes import BAD
 from scorecal.score import ScoreType
-from scorecal.table import Floats, Integers, Mask
 
 
 @dataclass(frozen=True)

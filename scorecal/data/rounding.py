@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scorecal.table import Floats, blocks
+from scorecal.arrays import Floats, blocks
 
 MOST_EXACT = 1_000_000
 MOST_ROUNDED = 1 << 18

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scorecal.table import Integers, Mask
+from scorecal.arrays import Integers, Mask
 
 UNDATED = 0
 UNKNOWN_AGE = 1023

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from scorecal.arrays import Floats, Integers, distinct, run_starts
 from scorecal.data.cells import Cells
 from scorecal.data.meaning import Entries
 from scorecal.data.rounding import MOST_EXACT, MOST_ROUNDED, finest_step, rounded
 from scorecal.data.strata import Strata
-from scorecal.table import Floats, Integers, distinct, run_starts
 
 _BUFFER = 1 << 21
 _SCORE_BITS = 32

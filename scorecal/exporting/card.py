@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from scorecal.arrays import Floats
 from scorecal.exporting.stretches import Stretch, crossing_cuts, rule_cuts, stretches, without_codes
 from scorecal.rule import Rule
-from scorecal.table import Floats
 
 if TYPE_CHECKING:  # scorecal.scale imports Calibration, whose to_sql imports this package.
     from scorecal.scale import MasterScale, PointsScale

@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from scorecal.arrays import Floats, Mask
 from scorecal.rule import Rule
-from scorecal.table import Floats, Mask
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtr
 
+from scorecal.arrays import Floats
 from scorecal.fitting.sketch import Sketch
-from scorecal.table import Floats
 
 # Prior standard deviations: of the log-odds near the centre, and of their slope per standard deviation
 # of the score. A slope of 2 is an AUC of about 0.9, so both leave the answer to the data.

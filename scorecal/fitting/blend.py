@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from scorecal.arrays import Floats
 from scorecal.curve import Band
 from scorecal.fitting.bends import PLATT, RANKS, families
 from scorecal.fitting.information import Counts, counts_of
 from scorecal.fitting.posterior import posterior
 from scorecal.fitting.sketch import Sketch, sketch_of
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import ScoreTable
 
 # Log-odds are eased towards these limits, beyond which float64 could not keep PDs apart.
 _EASED_FROM = (-20.0, 10.0)

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import expit
 
+from scorecal.arrays import Floats
 from scorecal.fitting.bends import pilot
 from scorecal.fitting.posterior import posterior
 from scorecal.fitting.sketch import Sketch
 from scorecal.logistic import logit
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import ScoreTable
 
 # Typical weights are measured over this distance in the normal score of the rank, and are drawn
 # towards those of the whole sample by this many rows.

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from scorecal.arrays import Floats, Integers
 from scorecal.curve import Band, Curve
 from scorecal.errors import UnsuitableError
 from scorecal.fitting.shape import Shape
-from scorecal.table import Floats, Integers, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.wording import phrase
 
 
@@ -54,10 +55,4 @@ def _variances(steps: ScoreTable) -> Floats:
 
     That the data chose them is allowed for by `Band.critical`.
     """
-    squares = steps.sums[2:4] if steps.weighted else steps.sums
-    variance = squares[0] / steps.bad**2 + squares[1] / steps.good**2
-    if (rows := steps.obligors) is None:
-        return variance
-    pairs, pair = np.unique(rows.obligor.astype(np.int64) * len(steps) + rows.position, return_inverse=True)
-    influence = np.bincount(pair, rows.bad / steps.bad[rows.position] - rows.good / steps.good[rows.position])
-    return np.maximum(variance, np.bincount(pairs % len(steps), influence**2, len(steps)))
+    return steps.variances(1 / steps.bad, -1 / steps.good)[1]

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.special import logit
 
+from scorecal.arrays import Floats
 from scorecal.curve import LOG_ODDS_LIMIT, Curve
 from scorecal.errors import UnsuitableError
 from scorecal.fitting.few_defaults import prudent_bounds, quasi_moment_matching
 from scorecal.fitting.shape import Shape, held
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.wording import phrase
 
 # A score with more distinct values than a rating scale is cut into bands first.

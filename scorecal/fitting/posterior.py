@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from scorecal.table import Floats
+from scorecal.arrays import Floats
 
 # A model this far behind the best in log evidence has no say, so its iterations stop early.
 _HOPELESS = 25.0

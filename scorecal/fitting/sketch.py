@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from scorecal.table import Floats, Integers, ScoreTable, run_starts
+from scorecal.arrays import Floats, Integers, run_starts
+from scorecal.table import ScoreTable
 
 # Bands and knots are evenly spaced in the normal score of the rank, so they are finest in the tails.
 # Within a band the log-odds move by about 0.1, which makes the error of pooling about 0.0004.

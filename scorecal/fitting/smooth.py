@@ -4,12 +4,13 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit
 
+from scorecal.arrays import Floats
 from scorecal.curve import Curve
 from scorecal.errors import UnsuitableError
 from scorecal.fitting.blend import Blend, blend_of
 from scorecal.fitting.shape import Shape
 from scorecal.logistic import solve_shift
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.wording import phrase
 
 # The flattest stretch keeps this share of the overall slope (or of a weak one, if that is more):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from scorecal.arrays import Floats, Integers
 from scorecal.errors import ScorecalError
 from scorecal.inputs import check_counts, check_defaults, check_paired, numbers, position_in
-from scorecal.table import Floats, Integers
 
 
 def long_run_average(obligors: Any, defaults: Any) -> float:

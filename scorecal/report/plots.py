@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from scorecal.alignment import Alignment
+from scorecal.arrays import Floats
 from scorecal.calibration import Calibration
 from scorecal.errors import ScorecalError, require
 from scorecal.report.theme import load_look
-from scorecal.table import Floats
 from scorecal.validation.backtest import reliability
 
 _POINTS = 400

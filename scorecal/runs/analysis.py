@@ -112,7 +112,7 @@ def _card(
         "rows": card.table.rows,
         "defaults": card.table.defaults,
         "observed_rate": card.table.rate,
-        "mean_pd": keyed.mean(keyed.score),
+        "mean_pd": carrier.mean(best.rule().pds(carrier.score)),
         "final_mean_pd": carrier.mean(final.rule().pds(carrier.score)),
         "method": final.method,
         **{figure: forecasts[after].get(figure) for figure in ("brier", "log_loss", "auc")},

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from scorecal.arrays import Floats, Integers, run_starts
 from scorecal.runs.comparison import records
 from scorecal.runs.holdout import Trial
 from scorecal.scale import MasterScale
-from scorecal.table import Floats, Integers, run_starts
 from scorecal.validation.backtest import Groups, groups_of, tests
 from scorecal.validation.binomial import binomial_p, binomial_p_high
 from scorecal.validation.goodness import hosmer_lemeshow, normal_test

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scorecal.arrays import Mask
 from scorecal.calibration import Calibration, Group
 from scorecal.curve import Curve
 from scorecal.data.cells import Cells
@@ -19,7 +20,7 @@ from scorecal.runs.config import Card as CardSettings
 from scorecal.runs.config import Config
 from scorecal.runs.reference import Approved, fingerprint
 from scorecal.score import ScoreType
-from scorecal.table import Mask, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.wording import Phrase, phrase
 
 # A change in one of these makes a different calibration, so the approved one cannot simply be kept.

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from scorecal.arrays import Floats, dot
 from scorecal.calibration import Calibration
 from scorecal.errors import UnsuitableError
 from scorecal.fitting.fit import METHODS
 from scorecal.runs.card import Card
 from scorecal.runs.holdout import Split
 from scorecal.runs.levels import Level, step_to
-from scorecal.table import Floats, ScoreTable, dot
+from scorecal.table import ScoreTable
 from scorecal.validation.backtest import reliability_bins
 from scorecal.validation.evaluation import evaluate_table
 from scorecal.validation.ranking import ranking

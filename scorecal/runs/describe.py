@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from scorecal.alignment import boundary_scores, realised_pdo
+from scorecal.arrays import Floats
 from scorecal.calibration import Calibration
 from scorecal.data.cells import Cells
 from scorecal.data.portfolio import Portfolio
@@ -18,7 +19,7 @@ from scorecal.runs.comparison import records
 from scorecal.runs.config import Config
 from scorecal.runs.reference import keyed_by_pd
 from scorecal.score import MISSING
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.validation.agreement import agreement, overlap
 from scorecal.validation.backtest import groups_of, rates
 from scorecal.validation.lights import Judge, worst

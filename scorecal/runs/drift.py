@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scorecal.arrays import Floats, Integers, Mask
 from scorecal.calibration import Calibration
 from scorecal.data.cells import Cells
 from scorecal.data.strata import Status, month_text
@@ -13,7 +14,7 @@ from scorecal.runs.card import Card
 from scorecal.runs.reference import Mix, Reference, effective_size, implied_gini, keyed_by_pd
 from scorecal.scale import MasterScale
 from scorecal.score import ScoreType
-from scorecal.table import Floats, Integers, Mask, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.validation.backtest import groups_of, rates
 from scorecal.validation.lights import Judge, Light
 from scorecal.validation.ranking import ranking

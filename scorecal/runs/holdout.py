@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from scorecal.arrays import Mask
 from scorecal.calibration import Calibration
 from scorecal.data.cells import Cells
 from scorecal.errors import UnsuitableError
 from scorecal.runs.card import Card
 from scorecal.runs.levels import recent, step_to
 from scorecal.runs.reference import information, keyed_by_pd
-from scorecal.table import Mask, ScoreTable
+from scorecal.table import ScoreTable
 
 FOLDS = 5
 _HELD_OUT_SHARE = 0.25

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from scorecal.arrays import Floats, Mask
 from scorecal.calibration import Calibration
 from scorecal.runs.card import Card
 from scorecal.runs.config import Config
 from scorecal.runs.drift import months_of
 from scorecal.runs.levels import Level
 from scorecal.score import log_odds_of
-from scorecal.table import Floats, Mask
 
 _ILLUSTRATIVE_APPROVALS = (0.7, 0.8, 0.9)
 

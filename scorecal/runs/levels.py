@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scorecal.arrays import Floats, Mask
 from scorecal.calibration import Calibration, Step
 from scorecal.data.strata import Strata
 from scorecal.errors import ScorecalError
@@ -16,7 +17,7 @@ from scorecal.runs.card import Card
 from scorecal.runs.config import Config
 from scorecal.runs.months import STRAY_SHARE, Months, Years, monthly, yearly
 from scorecal.runs.reference import information, keyed_by_pd
-from scorecal.table import Floats, Mask, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.validation.backtest import groups_of
 from scorecal.validation.binomial import jeffreys_interval
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from scorecal.arrays import Floats
 from scorecal.data.cells import Cells
 from scorecal.data.strata import month_from_text, month_text
 from scorecal.level.long_run import window_overlap
-from scorecal.table import Floats
 
 # By month, such as "2025-03": rows, defaults, and the same two by weight, scaled so that its unit drops out.
 Months = dict[str, list[float]]

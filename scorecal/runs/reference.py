@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from scorecal.arrays import Floats, dot
 from scorecal.calibration import Calibration
 from scorecal.runs.months import Months
 from scorecal.score import MISSING, ScoreType
-from scorecal.table import Floats, ScoreTable, dot
+from scorecal.table import ScoreTable
 from scorecal.validation.policy import Policy
 from scorecal.validation.ranking import ranking
 from scorecal.validation.stability import SCORE_BINS, Psi, psi

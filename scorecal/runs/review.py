@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from scorecal.arrays import Mask
 from scorecal.calibration import Calibration
 from scorecal.runs.backtests import backtests
 from scorecal.runs.card import Card
@@ -14,7 +15,6 @@ from scorecal.runs.early import early_read
 from scorecal.runs.holdout import Trial
 from scorecal.runs.levels import Level, step_to
 from scorecal.runs.reference import Mix
-from scorecal.table import Mask
 from scorecal.validation.lights import Judge, Light
 from scorecal.wording import Phrase, phrase
 

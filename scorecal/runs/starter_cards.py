@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scorecal.arrays import Floats
 from scorecal.data.columns import MISSING
 from scorecal.data.roles import ID, Outcome, is_date
 from scorecal.data.survey import Column
 from scorecal.fitting.codes import suspected_codes
 from scorecal.labels import label_key
 from scorecal.score import MOST_GRADES
-from scorecal.table import Floats, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.tabulate import tabulate
 from scorecal.validation.ranking import rank_z, ranking
 

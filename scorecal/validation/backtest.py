@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scorecal.arrays import Floats, Integers
 from scorecal.errors import ScorecalError
 from scorecal.inputs import check_paired, vector
-from scorecal.table import Floats, Integers, ScoreTable
+from scorecal.table import ScoreTable
 from scorecal.validation.binomial import (
     binomial_p,
     binomial_p_high,
@@ -81,14 +82,11 @@ def _design_effect(pooled: ScoreTable, rate: Floats) -> Floats | float:
 
     Residuals are taken from the group's own rate, so that a wrong PD does not pass for dependence.
     """
-    if (each := pooled.obligors) is None:
+    if pooled.obligors is None:
         return 1.0
     centre = np.where((rate > 0) & (rate < 1), rate, 0.5)
-    squares = pooled.sums[2:4] if pooled.weighted else pooled.sums
-    pairs, found = pd.factorize(each.obligor.astype(np.int64) * len(pooled) + each.position)
-    residual = np.bincount(pairs, each.bad - (each.bad + each.good) * centre[each.position])
-    clustered = np.bincount(found % len(pooled), residual**2, len(pooled))
-    return np.maximum(clustered / (squares[0] * (1 - centre) ** 2 + squares[1] * centre**2), 1)
+    independent, clustered = pooled.variances(1 - centre, -centre)
+    return clustered / independent
 
 
 def rates(groups: Groups, level: float = 0.95) -> dict[str, Floats]:

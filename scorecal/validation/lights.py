@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from scorecal.table import Floats
+from scorecal.arrays import Floats
 from scorecal.validation.backtest import Groups
 from scorecal.validation.binomial import binomial_p, binomial_p_high
 from scorecal.validation.multiple import holm

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scorecal.table import Floats
+from scorecal.arrays import Floats
 
 
 def holm(p_values: Floats) -> Floats:

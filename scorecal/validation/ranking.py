@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from scorecal.table import ScoreTable, dot
+from scorecal.arrays import dot
+from scorecal.table import ScoreTable
 
 
 @dataclass(frozen=True)

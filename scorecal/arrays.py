@@ -1,0 +1,74 @@
+"""Array types, and the sorting and summing that long columns need to be quick."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pandas import factorize
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+# Below 10,000 values, OpenBLAS also keeps a dot product on one thread.
+BLOCK = 8192
+_LONG = 1 << 15
+
+
+def blocks(size: int) -> Iterator[slice]:
+    """Slices small enough that the temporaries of a formula stay in the processor's cache."""
+    return (slice(start, start + BLOCK) for start in range(0, size, BLOCK))
+
+
+def dot(one: Floats, other: Floats) -> float:
+    """For long vectors `@` wakes BLAS threads, which on a busy machine takes far longer than the sum."""
+    return float(one @ other if len(one) <= BLOCK else np.einsum("i,i", one, other))
+
+
+def run_starts(ordered: NDArray[Any]) -> Integers:
+    """Where each run of equal values begins."""
+    begins = np.ones(len(ordered), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
+    return np.flatnonzero(begins)
+
+
+def repeats_often(score: NDArray[Any]) -> bool:
+    return len(np.unique(score[:: len(score) // 2048 or 1])) < 0.9 * min(len(score), 2048)
+
+
+def ordering(score: NDArray[Any]) -> Integers:
+    """`argsort`, at a third of its time on long input.
+
+    Each row's number is written over the last bits of its score, so that a plain sort carries it along.
+    Scores that differ only in those bits are then put right by a sort that is quick on nearly sorted input.
+    """
+    if len(score) < _LONG or score.dtype != np.float64 or not np.isfinite(score).all():
+        return np.argsort(score)
+    mask = (1 << len(score).bit_length()) - 1
+    order = score.view(np.int64) & ~mask
+    order |= np.arange(len(score))
+    order.view(np.float64).sort()
+    order &= mask
+    return order[np.argsort(score[order], kind="stable")]
+
+
+def distinct(score: NDArray[Any]) -> tuple[Floats, Integers]:
+    """The sorted distinct scores, NaN last, and each row's position among them."""
+    if len(score) > 4096 and repeats_often(score):
+        # Hashing beats sorting when values repeat.
+        codes, values = factorize(score, use_na_sentinel=False)
+        values, rank = np.unique(values, return_inverse=True)
+        return values.astype(float), rank[codes]
+    order = ordering(score)
+    values, starts = sorted_runs(score[order])
+    positions = np.empty(len(score), dtype=np.intp)
+    positions[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(score)))
+    return values, positions
+
+
+def sorted_runs(ordered: NDArray[Any]) -> tuple[Floats, Integers]:
+    """The distinct values of sorted scores, and where each begins. All the missing ones are one value."""
+    ordered = ordered.astype(float, copy=False)
+    starts = run_starts(ordered[: np.searchsorted(ordered, np.nan) + 1])
+    return ordered if len(starts) == len(ordered) else ordered[starts], starts
