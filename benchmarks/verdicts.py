@@ -24,7 +24,9 @@ def book(random, year, rows=15_000, drift=0.0, mix=0.0, slope=1.0, spread=1.0, b
     points = np.round(random.normal(600 - 30 * mix, 30 * spread, rows))
     risk = (600 - points) / 30
     pds = expit(-3.53 + slope * risk + bend * np.maximum(-risk, 0) + drift)
-    opened = (np.datetime64(f"{year}-01") + random.integers(0, 12, rows)).astype("datetime64[s]")
+    opened = (np.datetime64(f"{year}-01") + random.integers(0, 12, rows).astype("timedelta64[M]")).astype(
+        "datetime64[s]"
+    )
     return pd.DataFrame({"opened": opened, "points": points, "bad": random.random(rows) < pds, "pd": pds})
 
 
@@ -56,7 +58,7 @@ def snapshots(random, obligors=12_000, months=24):
     month = np.arange(months)
     default_month = np.floor(random.exponential(-12 / np.log1p(-frame["pd"].to_numpy())))
     who, when = np.nonzero(month <= default_month[:, None])
-    opened = (np.datetime64("2024-01") + when).astype("datetime64[s]")
+    opened = (np.datetime64("2024-01") + when.astype("timedelta64[M]")).astype("datetime64[s]")
     bad = default_month[who] < when + 12
     return pd.DataFrame({"id": who, "opened": opened, "points": frame["points"].to_numpy()[who], "bad": bad})
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import statsmodels.api as sm
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
@@ -53,8 +54,9 @@ def test_probabilities_are_close_to_the_true_pds(estimator):
 def test_platt_is_a_logistic_regression_on_the_cross_fitted_margins():
     features, default, _ = loans()
     margins = cross_val_predict(LinearSVC(), features, default, method="decision_function")
-    line = LogisticRegression(C=1e12, tol=1e-10).fit(margins[:, None], default)
-    expected = line.predict_proba(LinearSVC().fit(features, default).decision_function(features)[:, None])
+    line = sm.Logit(default, sm.add_constant(margins)).fit(disp=0)
+    pds = line.predict(sm.add_constant(LinearSVC().fit(features, default).decision_function(features)))
+    expected = np.column_stack([1 - pds, pds])
     model = CalibratedClassifier(LinearSVC(), method="platt").fit(features, default)
     np.testing.assert_allclose(model.predict_proba(features), expected, atol=1e-6)
 

@@ -17,11 +17,17 @@ def synthetic_loans(rows: int = 48_000, seed: int = 2026) -> pd.DataFrame:
     """
     random = np.random.default_rng(seed)
     month = np.sort(random.integers(0, _MONTHS, rows))
-    opened = (np.datetime64("2023-01") + month).astype("datetime64[D]") + random.integers(0, 28, rows)
+    opened = (
+        np.datetime64("2023-01")
+        + month.astype("timedelta64[M]")
+        + random.integers(0, 28, rows).astype("timedelta64[D]")
+    )
     channel = random.choice(["branch", "online", "broker"], rows, p=[0.45, 0.4, 0.15])
     risk = random.normal(0.0015 * month, 1)
     bad = random.random(rows) < expit(-3.85 + 1.25 * risk + 0.3 * (month >= 24))
-    default_date = opened + np.round(random.triangular(60, 240, 360, rows)).astype(int)
+    default_date = opened + np.round(random.triangular(60, 240, 360, rows)).astype(int).astype(
+        "timedelta64[D]"
+    )
     bad &= default_date <= _LAST_DAY
 
     def view(noise: float) -> np.ndarray:
@@ -42,6 +48,6 @@ def synthetic_loans(rows: int = 48_000, seed: int = 2026) -> pd.DataFrame:
             "bureau": bureau,
             "model_prob": np.round(expit(-0.6 + 2.0 * view(0.45)), 6),
             "bad": bad.astype(int),
-            "default_date": np.where(bad, default_date, np.datetime64("NaT")),
+            "default_date": np.where(bad, default_date, np.datetime64("NaT", "D")),
         }
     )

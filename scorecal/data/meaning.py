@@ -189,9 +189,9 @@ class Interpreter:
         day, found = pd.factorize(dates.view(np.int64))
         days = found.view("datetime64[D]")
         undated, settings = np.isnat(days), self.settings
-        months = days.astype("datetime64[M]") + (settings.horizon_months or 0)
+        months = days.astype("datetime64[M]") + np.timedelta64(settings.horizon_months or 0, "M")
         same_day = months.astype("datetime64[D]") + (days - days.astype("datetime64[M]"))
-        horizon = np.minimum(same_day, (months + 1).astype("datetime64[D]") - 1)
+        horizon = np.minimum(same_day, months + np.timedelta64(1, "M") - np.timedelta64(1, "D"))
         status = np.zeros(len(days), dtype=np.int8)
         if settings.as_of:
             if not settings.all_mature:

@@ -21,7 +21,7 @@ def loans(rows=8000, seed=1, drift=0.0):
     log_odds = -2.7 + risk + 0.5 * (product == "SME") + drift * (month >= 24)
     return pd.DataFrame(
         {
-            "opened": (np.datetime64("2023-01") + month).astype("datetime64[s]"),
+            "opened": (np.datetime64("2023-01") + month.astype("timedelta64[M]")).astype("datetime64[s]"),
             "product": product,
             "points": np.round(570 - 29 * risk).astype(int),
             "prob": expit(1.5 * risk + random.normal(0, 0.5, rows)).round(4),

@@ -60,7 +60,9 @@ def test_undated_rows_count_when_all_are_mature():
 def test_a_default_after_the_horizon_is_no_default():
     frame = loans().query("opened < '2025'")
     months = np.where(frame.index % 3, 12, 13)
-    when = (frame["opened"].to_numpy().astype("datetime64[M]") + months).astype("datetime64[s]")
+    when = (frame["opened"].to_numpy().astype("datetime64[M]") + months.astype("timedelta64[M]")).astype(
+        "datetime64[s]"
+    )
     frame = frame.assign(when=pd.Series(when, frame.index).where(frame["bad"] == 1))
     for data in ({}, {"default": None}):
         card = card_of(frame, DATED | {"default_date": "when"} | data)
