@@ -26,6 +26,11 @@ def dot(one: Floats, other: Floats) -> float:
     return float(one @ other if len(one) <= BLOCK else np.einsum("i,i", one, other))
 
 
+def last_reaching(amounts: NDArray[Any], wanted: float) -> int:
+    """The last position from which the amounts to the end add up to `wanted`, or -1 if there is none."""
+    return int(np.count_nonzero(np.cumsum(amounts[::-1]) >= wanted)) - 1
+
+
 def run_starts(ordered: NDArray[Any]) -> Integers:
     """Where each run of equal values begins."""
     begins = np.ones(len(ordered), dtype=bool)

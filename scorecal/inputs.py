@@ -156,10 +156,7 @@ def _flags(default: Any, coding: OutcomeCoding) -> tuple[Mask, Mask | None]:
         if np.count_nonzero(bad) == np.count_nonzero(array):
             return bad, None
     labels = labels_of(array, "default")
-    rows: dict[str, float] = {}
-    for label, count in zip(labels.values, np.bincount(labels.codes), strict=False):
-        rows[label] = rows.get(label, 0) + count
-    coding.check(rows, "default")
+    coding.check(labels.counts(), "default")
     meaning = coding.read(labels)
     return meaning == BAD, meaning != UNKNOWN
 

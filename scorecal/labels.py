@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,13 @@ class Labels:
 
     codes: NDArray[np.integer[Any]]
     values: list[str]
+
+    def counts(self, repeats: NDArray[np.float64] | None = None) -> Counter[str]:
+        """The number of rows with each value that occurs."""
+        counts: Counter[str] = Counter()
+        for value, rows in zip(self.values, np.bincount(self.codes, repeats).tolist(), strict=False):
+            counts[value] += rows
+        return +counts
 
 
 def label_text(value: object) -> str:

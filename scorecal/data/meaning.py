@@ -56,13 +56,6 @@ def is_among(labels: Labels, wanted: list[str]) -> Mask:
     return np.array([label_key(value) in keys for value in labels.values])[labels.codes]
 
 
-def _present(labels: Labels) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for value, rows in zip(labels.values, np.bincount(labels.codes).tolist(), strict=False):
-        counts[value] += rows
-    return +counts
-
-
 class Interpreter:
     """Reads the meaning of chunks, and numbers their strata in the order in which it meets them."""
 
@@ -83,14 +76,11 @@ class Interpreter:
     def note_labels(self, chunk: Chunk) -> None:
         """Count the outcome and sample labels, which can be judged only once all rows have been seen."""
         if "default" in self.fields and not self.settings.count:
-            labels = chunk.labels[self.fields["default"]]
-            rows = np.bincount(labels.codes, chunk.numbers.get(REPEATS))
-            for value, count in zip(labels.values, rows.tolist(), strict=False):
-                self._outcomes[value] += count
+            self._outcomes += chunk.labels[self.fields["default"]].counts(chunk.numbers.get(REPEATS))
             if len(self._outcomes) > _MOST_OUTCOME_LABELS:
                 self.check_outcomes()
         if "sample" in self.fields and len(self._samples) < 1000:
-            self._samples |= set(_present(chunk.labels[self.fields["sample"]]))
+            self._samples |= set(chunk.labels[self.fields["sample"]].counts())
 
     def check_outcomes(self) -> None:
         where = f'{self.source}, column "{self.settings.default}"'
@@ -173,7 +163,7 @@ class Interpreter:
     def _segment(self, chunk: Chunk) -> Integers:
         field = self.fields["segment"]
         labels = chunk.labels[field]
-        for value in _present(labels):
+        for value in labels.counts():
             key = label_key(value)
             self._segments[key] = min(self._segments.get(key, value), value)
             if len(self._segments) > MOST_SEGMENTS:

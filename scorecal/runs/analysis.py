@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,7 @@ from scorecal.runs.holdout import split_of
 from scorecal.runs.impact import impact
 from scorecal.runs.levels import Level, families, level_of
 from scorecal.runs.proposal import Proposal, proposal_for, reference_for, refitted
-from scorecal.runs.reference import (
-    Approved,
-    keyed_by_pd,
-)
+from scorecal.runs.reference import Approved, keyed_by_pd, mean_pd
 from scorecal.runs.review import review
 from scorecal.table import ScoreTable
 from scorecal.validation.ranking import ranking
@@ -106,14 +104,15 @@ def _card(
     held_out = ScoreTable.merge(split.test_tables)
     ordinary = card.score.split(held_out)[0]
     level_record = _level(card, level, proposal, config)
-    keyed = keyed_by_pd(carrier, best)
-    why = reviewed.why or _first_calibration(keyed, level_record["promised"], forecasts.get("as_came"))
+    why = reviewed.why or _first_calibration(
+        keyed_by_pd(carrier, best), level_record["promised"], forecasts.get("as_came")
+    )
     record = {
         "rows": card.table.rows,
         "defaults": card.table.defaults,
         "observed_rate": card.table.rate,
-        "mean_pd": carrier.mean(best.rule().pds(carrier.score)),
-        "final_mean_pd": carrier.mean(final.rule().pds(carrier.score)),
+        "mean_pd": mean_pd(carrier, best),
+        "final_mean_pd": mean_pd(carrier, final),
         "method": final.method,
         **{figure: forecasts[after].get(figure) for figure in ("brier", "log_loss", "auc")},
         "decision": reviewed.decision,
@@ -163,34 +162,31 @@ def _level_notes(card: Card, level: Level, finals: Mapping[str, Calibration]) ->
         tables = {member.name: member.cells.table(level.carrier, keep=True) for member in level.members}
         if not len(tables[card.name]):
             notes.append(phrase("run.no_recent_rows"))
-        whole = ScoreTable.merge(
-            [keyed_by_pd(table, finals[name].best_estimate()) for name, table in tables.items()]
-        )
-        if level.basis in ("declared", "long_run") and abs(whole.mean(whole.score) / level.rate - 1) > 0.01:
-            notes.append(phrase("run.shared_mean", mean_pd=whole.mean(whole.score), target=level.rate))
+        if level.basis in ("declared", "long_run"):
+            whole = ScoreTable.merge(
+                [keyed_by_pd(table, finals[name].best_estimate()) for name, table in tables.items()]
+            )
+            if abs((reached := whole.mean(whole.score)) / level.rate - 1) > 0.01:
+                notes.append(phrase("run.shared_mean", mean_pd=reached, target=level.rate))
     return notes
 
 
 def _first_calibration(keyed: ScoreTable, promised: float | None, as_came: dict[str, Any] | None) -> Phrase:
-    mean_pd = keyed.mean(keyed.score)
+    mean = keyed.mean(keyed.score)
     if promised is None or as_came is None:
         ends = np.searchsorted(np.cumsum(keyed.weight), np.array([0.05, 0.95]) * keyed.total * (1 - 1e-9))
-        return phrase(
-            "decision.initial", mean_pd=mean_pd, low=keyed.score[ends[0]], high=keyed.score[ends[1]]
-        )
+        return phrase("decision.initial", mean_pd=mean, low=keyed.score[ends[0]], high=keyed.score[ends[1]])
     readings = [phrase(f"reading.{key}") for key in as_came["readings"]]
     reading = (
         readings[0] if len(readings) == 1 else phrase("reading.both", first=readings[0], second=readings[1])
     )
-    return phrase("decision.initial_promised", mean_pd=mean_pd, promised=promised, reading=reading)
+    return phrase("decision.initial_promised", mean_pd=mean, promised=promised, reading=reading)
 
 
 def _level(card: Card, level: Level, proposal: Proposal, config: Config) -> dict[str, Any]:
     table, final = level.table(card), proposal.final
 
-    def mean(calibration: Calibration) -> float:
-        return table.mean(calibration.rule().pds(table.score))
-
+    mean = partial(mean_pd, table)
     reached = final.best_estimate()
     additions = []
     for margin, step in zip(proposal.margins, final.steps[len(reached.steps) :], strict=True):

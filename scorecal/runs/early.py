@@ -8,6 +8,7 @@ import numpy as np
 from scorecal.calibration import Calibration
 from scorecal.data.strata import UNKNOWN_AGE, Status, month_text
 from scorecal.runs.card import Card
+from scorecal.runs.reference import mean_pd
 from scorecal.table import ScoreTable
 from scorecal.validation.backtest import groups_of
 from scorecal.validation.lights import Judge, Light
@@ -37,7 +38,7 @@ def early_read(
         share = float(shown[min(last - month, len(shown) - 1)])
         table = cells.table(young & (strata.month == month) & ~too_recent)
         if share > 0 and len(table):
-            pd = table.mean(best.rule().pds(table.score))
+            pd = mean_pd(table, best)
             parts.append(table.rekeyed(np.full(len(table), pd * share)))
             figures = {
                 "rows": table.rows,

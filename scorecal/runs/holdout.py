@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scorecal.arrays import Mask
+from scorecal.arrays import Mask, last_reaching
 from scorecal.calibration import Calibration
 from scorecal.data.cells import Cells
 from scorecal.errors import UnsuitableError
@@ -67,10 +67,9 @@ def split_of(card: Card) -> Split:
         return Split("sample", cells, [within & strata.test])
     defaults = cells.by_stratum() * (within & strata.bad)
     if (dated := defaults * strata.dated).any():
-        since = np.cumsum(np.bincount(strata.month, dated)[::-1])[::-1]
-        first = np.flatnonzero(since >= _HELD_OUT_SHARE * dated.sum())[-1]
+        first = last_reaching(np.bincount(strata.month, dated), _HELD_OUT_SHARE * dated.sum())
         # One dominant cohort would leave too little to train on.
-        if since[first] <= (1 - _HELD_OUT_SHARE) * defaults.sum():
+        if dated[strata.month >= first].sum() <= (1 - _HELD_OUT_SHARE) * defaults.sum():
             return Split("time", cells, [within & (strata.month >= first)])
     folded, fold = cells.folded(FOLDS)
     tests = [eligible(folded) & (fold == number) for number in range(FOLDS)]

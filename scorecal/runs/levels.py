@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scorecal.arrays import Floats, Mask
+from scorecal.arrays import Floats, Mask, last_reaching
 from scorecal.calibration import Calibration, Step
 from scorecal.data.strata import Strata
 from scorecal.errors import ScorecalError
@@ -16,7 +16,7 @@ from scorecal.logistic import solve_shift
 from scorecal.runs.card import Card
 from scorecal.runs.config import Config
 from scorecal.runs.months import STRAY_SHARE, Months, Years, monthly, yearly
-from scorecal.runs.reference import information, keyed_by_pd
+from scorecal.runs.reference import information, keyed_by_pd, mean_pd
 from scorecal.table import ScoreTable
 from scorecal.validation.backtest import groups_of
 from scorecal.validation.binomial import jeffreys_interval
@@ -75,15 +75,13 @@ def recent(strata: Strata, rows: Floats, within: Mask, months: int | None) -> Ma
         return within
     by_month = np.bincount(strata.month[dated], rows[dated])
     # A few rows with a far later date must not drag the window after them.
-    last = np.flatnonzero(np.cumsum(by_month[::-1])[::-1] >= STRAY_SHARE * np.median(by_month[by_month > 0]))[
-        -1
-    ]
-    first = int(last) - (months or WINDOW_MONTHS) + 1
+    last = last_reaching(by_month, STRAY_SHARE * float(np.median(by_month[by_month > 0])))
+    first = last - (months or WINDOW_MONTHS) + 1
     if months is None:
-        since = np.cumsum(np.bincount(strata.month[dated], defaults[dated])[::-1])[::-1]
-        if since[0] < WINDOW_DEFAULTS:
+        enough = last_reaching(np.bincount(strata.month[dated], defaults[dated]), WINDOW_DEFAULTS)
+        if enough < 0:
             return within
-        first = min(first, int(np.flatnonzero(since >= WINDOW_DEFAULTS)[-1]))
+        first = min(first, enough)
     return within & strata.dated & (strata.month >= first)
 
 
@@ -157,7 +155,7 @@ def with_margins(
 ) -> tuple[Calibration, list[dict[str, Any]]]:
     """The final calibration, and each margin's size. Margins add up on the mean PD; the floor comes last."""
     table = level.table(card)
-    mean = table.mean(best.rule().pds(table.score))
+    mean = mean_pd(table, best)
     margins: list[dict[str, Any]] = []
     for name, declared in (("A", config.margins.A), ("B", config.margins.B)):
         if declared:

@@ -12,7 +12,7 @@ from scorecal.runs.config import Config
 from scorecal.runs.drift import grade_weights
 from scorecal.runs.levels import Level, step_to, with_margins
 from scorecal.runs.months import monthly
-from scorecal.runs.reference import Mix, Reference, centre_of, implied_gini, information, keyed_by_pd
+from scorecal.runs.reference import Mix, Reference, centre_of, implied_gini, information, keyed_by_pd, mean_pd
 from scorecal.validation.ranking import ranking
 from scorecal.validation.slope import recalibration
 
@@ -53,7 +53,7 @@ def proposal_for(
         # target, a card takes the part that fresh fits give it, whichever of its fellows have moved already.
         rate = carrier.rate
         if level.basis != "observed" or not 0 < rate < 1:
-            rate = carrier.mean(level.shifted(card, curves).rule().pds(carrier.score))
+            rate = mean_pd(carrier, level.shifted(card, curves))
         return Proposal(
             "shift", *with_margins(best.stepped(step_to(rate, [(best, carrier)])), card, level, config)
         )

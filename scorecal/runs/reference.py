@@ -114,6 +114,10 @@ def keyed_by_pd(table: ScoreTable, calibration: Calibration) -> ScoreTable:
     return table.rekeyed(calibration.rule().pds(table.score))
 
 
+def mean_pd(table: ScoreTable, calibration: Calibration) -> float:
+    return table.mean(calibration.rule().pds(table.score))
+
+
 def information(keyed: ScoreTable) -> float:
     """The inverse variance of the level of a table keyed by PD: about its effective number of defaults."""
     return dot(keyed.weight, keyed.score * (1 - keyed.score)) * keyed.efficiency(keyed.score)

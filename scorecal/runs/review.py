@@ -14,7 +14,7 @@ from scorecal.runs.drift import cohorts, crowding, discrimination, grade_weights
 from scorecal.runs.early import early_read
 from scorecal.runs.holdout import Trial
 from scorecal.runs.levels import Level, step_to
-from scorecal.runs.reference import Mix
+from scorecal.runs.reference import Mix, mean_pd
 from scorecal.validation.lights import Judge, Light
 from scorecal.wording import Phrase, phrase
 
@@ -110,7 +110,7 @@ def _held_out(card: Card, proposal: Calibration, level: Level, comparison: Compa
         curves, variance = split.levelled(curves, level.window_months)
     elif level.basis != "curve":
         carrier = level.table(card)
-        mean = carrier.mean(proposal.best_estimate().rule().pds(carrier.score))
+        mean = mean_pd(carrier, proposal.best_estimate())
         curves = [curve.stepped(step_to(mean, [(curve, carrier)])) for curve in curves]
     margins = tuple(step for step in proposal.steps if step.kind == "margin")
     finals = [replace(curve, steps=curve.steps + margins, floor=proposal.floor) for curve in curves]

@@ -4,7 +4,7 @@ from scorecal.report.content import Block, Charts, Facts, Row, Sheet, Table, Tex
 from scorecal.report.sheets.card_charts import curve_chart, reliability_chart
 from scorecal.report.sheets.context import Record, Report, differ, short
 
-_CHECKS = ("level", "slope", "bend", "gini")
+_CHECKS = ("slope", "bend", "gini")
 
 
 def card_sheet(r: Report, name: str) -> Sheet:
