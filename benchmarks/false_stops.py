@@ -19,7 +19,7 @@ from benchmarks.books import book
 from benchmarks.commands import write_csv
 from benchmarks.extracts import AS_OF, TIMINGS, loans, panel, performing, undersampled
 from scorecal.config.file import ConfigFile
-from scorecal.portfolio.assumptions import Extract, check_assumptions
+from scorecal.portfolio.assumptions import check_assumptions
 from scorecal.portfolio.unnamed import Sampler
 from scorecal.runs.run import read
 
@@ -38,13 +38,13 @@ PATHS = {
 }
 
 
-def stop(frame, data=None, card=None, earlier=()):
+def stop(frame, data=None, card=None):
     """The message with which the checks stop, or None."""
     table = {"data": {"default": "bad"} | (data or {}), "cards": {"app": {"score": "score"} | (card or {})}}
     config = ConfigFile.read(table).resolve()
     portfolio = read(frame, config)
     try:
-        check_assumptions(portfolio, config, earlier)
+        check_assumptions(portfolio, config)
     except sc.ScorecalError as error:
         return str(error)
     return None
@@ -64,7 +64,6 @@ def moving(size, seed, path):
 
 
 def by_year(frame):
-    """Some years back, so that today's date gives nothing away."""
     return frame[["score", "bad"]].assign(year=frame["opened"].dt.year - 5)
 
 
@@ -78,8 +77,6 @@ def sound(size, seed, path):
     yield "closed book, all_mature", stop(closed, {"date": "opened", "all_mature": True})
     yield "closed book, date not declared", stop(closed)
     yield "closed book, only a year, not declared", stop(by_year(closed))
-    approved = [Extract(pd.Timestamp("2026-09-30").date(), len(closed), closed["bad"].sum())]
-    yield "closed book, approved too early", stop(closed, DATED | {"as_of": "2027-06-30"}, earlier=approved)
 
 
 def sound_panels(size, seed):
@@ -90,17 +87,14 @@ def sound_panels(size, seed):
 
 def faulty(size, seed, path):
     frame = moving(size, seed, path)
-    approved = [Extract(pd.Timestamp(AS_OF).date(), len(frame), frame["bad"].sum())]
     closed = frame[frame["opened"] < "2026-01-01"]
-    year_on, quarter_on = DATED | {"as_of": "2027-12-31"}, DATED | {"as_of": "2027-03-31"}
+    year_on = DATED | {"as_of": "2027-12-31"}
     yield "date not declared", stop(frame)
     yield "only a year, not declared", stop(by_year(frame))
     yield "false all_mature", stop(frame, {"date": "opened", "all_mature": True})
     yield "extract a year old", stop(frame, year_on)
     yield "extract half a year old", stop(frame, DATED | {"as_of": "2027-06-30"})
     yield "a year old, with dates of default", stop(frame, year_on | {"default_date": "defaulted_on"})
-    yield "the approved extract, a year on", stop(frame, year_on, earlier=approved)
-    yield "the approved extract, a quarter on", stop(frame, quarter_on, earlier=approved)
     sample = undersampled(closed, seed)
     yield "weight not declared", stop(sample, DATED)
     development = {"development": {"sample_rate": 0.5, "population_rate": 0.05}}

@@ -9,12 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from scorecal.config.file import ConfigFile
-from scorecal.results.reference import Approved
-from scorecal.review.analysis import recipes
-from scorecal.review.memory import as_approved
-from scorecal.review.recipe import Recipe
-from scorecal.runs.run import read
+from benchmarks.verdicts import approval, levelled
 
 ROWS, MONTHS = 40_000, 36
 # The number of segments, the spread of their true levels, and what happens to the first of them.
@@ -57,15 +52,9 @@ def book(seed: int, segments: int, spread: float, event: str, rows: int = ROWS) 
     )
 
 
-def recipe_of(frame: pd.DataFrame, by: str | None, approved: Approved | None = None) -> Recipe:
-    data = {"default": "bad", "date": "opened", "all_mature": True}
-    config = ConfigFile.read({"data": data, "cards": {"card": {"score": "points", "by": by}}}).resolve()
-    return recipes(read(frame, config), config, {"card": approved} if approved else {})["card"]
-
-
 def measured(frame: pd.DataFrame, by: str | None) -> tuple[float, float, float]:
     """The excess log-loss in units of 0.0001, the spread of the levels, and the share of true PDs within limits."""
-    final = recipe_of(frame, by).proposal.final
+    final = approval(levelled(frame, card={"by": by})).calibration
     segment, true = frame[by] if by else None, frame["today"]
     pds = final.predict(frame["points"], segment=segment)
     lower, upper = final.interval(frame["points"], segment=segment)
@@ -76,8 +65,8 @@ def measured(frame: pd.DataFrame, by: str | None) -> tuple[float, float, float]:
 
 def is_noticed(frame: pd.DataFrame) -> bool:
     """Whether a run finds that a segment has moved, a year after the first two years' levels were approved."""
-    approved = as_approved(recipe_of(frame[frame["opened"] < "2024"], "branch"))
-    return recipe_of(frame, "branch", approved).ruling.evidence.segment.fails
+    approved = approval(levelled(frame[frame["opened"] < "2024"], card={"by": "branch"}))
+    return levelled(frame, approved, card={"by": "branch"}).evidence.segment.fails
 
 
 if __name__ == "__main__":

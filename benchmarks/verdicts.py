@@ -11,10 +11,13 @@ import pandas as pd
 from scipy.special import expit
 
 from scorecal.config.file import ConfigFile
-from scorecal.review.analysis import analyse, recipes
-from scorecal.review.case import Case
-from scorecal.review.checks import CHECKS, checked
-from scorecal.review.memory import as_approved
+from scorecal.review.analysis import analyse
+from scorecal.review.card import card_of
+from scorecal.review.checks import run_checks
+from scorecal.review.checks.case import case_of
+from scorecal.review.holdout import split_of
+from scorecal.review.pipeline import calibrate, proposal_for, ruling_on
+from scorecal.review.reference import as_approved
 from scorecal.runs.run import read
 
 DATED = {"default": "bad", "date": "opened", "all_mature": True}
@@ -43,18 +46,25 @@ def analysed(data, approved=None, *arguments, **options):
     return analyse(*prepared(data, *arguments, **options), approved or {})
 
 
-def case_of(data, approved=None, **options):
-    """Only as much of a run as its lights and decision need."""
-    portfolio, config = prepared(data, **options)
-    return Case(recipes(portfolio, config, approved or {})["card"], portfolio.segments)
+def levelled(data, approved=None, **options):
+    """Only as much of a run as comes before its lights."""
+    return calibrate([card_of("card", *prepared(data, **options), approved)])["card"]
+
+
+def approval(first):
+    ruling = ruling_on(first)
+    return as_approved(first, ruling, proposal_for(first, ruling.action))
 
 
 def decision(random, card=None, **change):
     """Approve on one year, then decide on the next, which has the given change."""
     first = book(random, 2024)
-    later = pd.concat([first, book(random, 2025, **change)])
-    case = case_of(later, {"card": as_approved(case_of(first, card=card).recipe)}, card=card)
-    return checked(case)[1].decision if case.recipe.ruling.decision == "keep" else case.recipe.ruling.decision
+    later = levelled(
+        pd.concat([first, book(random, 2025, **change)]), approval(levelled(first, card=card)), card=card
+    )
+    return ruling_on(
+        later, run_checks(case_of(later, later.card.in_force.calibration, None, [])).alarms
+    ).decision
 
 
 def snapshots(random, obligors=12_000, months=24):
@@ -86,8 +96,10 @@ def is_red(random, design, low=0.0):
     if design == "sampling weights":
         chance = np.where(data["bad"], 0.8, np.where(data["points"] > 600, 0.05, 0.15))
         data, settings["weight"] = data.assign(weight=1 / chance)[random.random(len(data)) < chance], "weight"
-    case = case_of(data, data_settings=settings, **sections)
-    return any(CHECKS[name](case).light.status == "red" for name in ("portfolio", "grades"))
+    first = levelled(data, data_settings=settings, **sections)
+    case = case_of(first, proposal_for(first, "refit").final, split_of(first.card, [first.card]), [])
+    verdicts = run_checks(case).verdicts
+    return any(verdicts[name].light.status == "red" for name in ("portfolio", "grades"))
 
 
 LIGHTS = {

@@ -33,6 +33,8 @@ from .store.calibrations import load as load
 from .validation.backtest import backtest as backtest
 from .validation.backtest import reliability as reliability
 from .validation.capital import risk_weight as risk_weight
+from .validation.current import CurrentLevel as CurrentLevel
+from .validation.current import current_level as current_level
 from .validation.cycle import asset_correlation as asset_correlation
 from .validation.cycle import point_in_time as point_in_time
 from .validation.cycle import through_the_cycle as through_the_cycle

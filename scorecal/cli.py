@@ -130,6 +130,12 @@ def run(
     data: Data = None,
     out: Out = None,
     as_of: AsOf = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Record nothing. Such a run cannot be approved.")
+    ] = False,
+    to: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A workbook for a dry run to write.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print results.json and nothing else.")] = False,
     fail_on: Annotated[
         list[Decision] | None,
@@ -142,12 +148,17 @@ def run(
     from scorecal.terminal import progress_bar, show_run
 
     with progress_bar() as progress:
-        done = sc.run(config, data=data or None, out=out, as_of=as_of, progress=progress)
+        done = sc.run(
+            config, data=data or None, out=out, as_of=as_of, dry_run=dry_run, to=to, progress=progress
+        )
     if json:
-        sys.stdout.buffer.write((done.folder / "results.json").read_bytes())
+        sys.stdout.buffer.write(done.content)
     else:
         show_run(done.typed)
-        print(f"\nReport: {done.report}")
+        if dry_run:
+            print("\nThis was a dry run. Nothing is recorded, and it cannot be approved.")
+        if done.report:
+            print(f"\nReport: {done.report}")
     if any(
         limit.is_reached_by(card.decision) for limit in fail_on or [] for card in done.typed.cards.values()
     ):
@@ -169,6 +180,10 @@ def approve(
         float | None,
         typer.Option(metavar="PD", help="Approve the proposed curve at this mean PD, such as 0.038."),
     ] = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Accept a --level over three times the proposal, or under a third."),
+    ] = False,
     reason: Annotated[
         str, typer.Option(help="Why. Needed with --keep or --level, and to approve a redevelop.")
     ] = "",
@@ -186,6 +201,7 @@ def approve(
             revert=revert,
             keep=keep,
             level=level,
+            force=force,
             reason=reason,
         )
     )
@@ -210,6 +226,12 @@ def adopt(
     promised: Annotated[
         bool, typer.Option("--promised", help="Adopt the PDs that the card's points or kind promise.")
     ] = False,
+    with_margins: Annotated[
+        bool | None,
+        typer.Option(
+            "--with-margins/--without-margins", help="Whether the PDs already hold the config's margins."
+        ),
+    ] = None,
     special: Annotated[
         list[str] | None,
         typer.Option(metavar="CODE=PD", help="A special code's PD, such as missing=0.08. May be repeated."),
@@ -238,6 +260,7 @@ def adopt(
             sheet=sheet,
             calibration=calibration,
             promised=promised,
+            with_margins=with_margins,
             special=pds,
             reference=reference,
             reason=reason,
@@ -252,6 +275,9 @@ def replay(
     config: ConfigPath,
     data: Data = None,
     every_months: Annotated[int, typer.Option(metavar="N", help="The months between steps.")] = 3,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="DATE", help="The date of the first step.")
+    ] = None,
     as_of: AsOf = None,
     to: Annotated[
         Path | None,
@@ -266,7 +292,9 @@ def replay(
 
     to = to or config.with_name(f"{config.stem}-replay.xlsx")
     with progress_bar() as progress:
-        done = sc.replay(config, data or None, every_months, as_of=as_of, to=to, progress=progress)
+        done = sc.replay(
+            config, data or None, every_months, start=start, as_of=as_of, to=to, progress=progress
+        )
     show_replay(done.typed)
     print(f"\nReport: {done.report}")
 

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from scorecal.core.wording import english, shipped_wording
+from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults, verdicts
 from scorecal.results.run import Results
 from scorecal.runs.history import History
@@ -55,6 +56,8 @@ def show_run(results: Results) -> None:
     print()
     for name, card in cards.items():
         print(f"{name}: {card.reason}")
+        if lag := card.level.lag(results.config.policy.material_gap):
+            print(f"  {english(lag)}")
         for note in card.notes:
             print(f"  {note}")
         if red := [words(f"test.{key}") for key, light in card.lights.items() if light.status == "red"]:
@@ -133,6 +136,12 @@ def show_replay(results: ReplayResults) -> None:
         ratio = figure(forward.observed_over_expected, ".2f")
         return [f"{forward.defaults:,}", ratio, figure(forward.brier, ".5f"), figure(forward.log_loss, ".5f")]
 
+    def paired(differences: Differences | None) -> str:
+        if differences is None:
+            return "-"
+        found = differences.log_loss
+        return f"{found.lower:+.5f} to {found.upper:+.5f}: {words(f'replay.verdict.{found.verdict}')}"
+
     words, later = shipped_wording(), ["Later defaults", "Observed/expected", "Brier", "Log-loss"]
     show_table(
         ["As of", "Card", "Decision", "Mean PD", *later],
@@ -144,7 +153,7 @@ def show_replay(results: ReplayResults) -> None:
     )
     print()
     show_table(
-        ["Card", "Policy", "Changes", *later, "Level error"],
+        ["Card", "Policy", "Changes", *later, "Level error", "Log-loss less the config's (95%)"],
         (
             [
                 r.card,
@@ -152,6 +161,7 @@ def show_replay(results: ReplayResults) -> None:
                 str(r.changes),
                 *scores(r.forward),
                 figure(r.level_error, ".1%"),
+                paired(r.differences),
             ]
             for r in results.records
         ),

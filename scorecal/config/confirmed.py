@@ -19,4 +19,5 @@ class Confirmed(Section):
     gaps: bool = False
     missing_months: LabelList = Field(default_factory=list)
     undated_defaults: bool = False
+    one_score_version: bool = False
     new_rows: bool = False

@@ -1,6 +1,7 @@
 """The config of a run. Every key is checked, and an unknown one is an error."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, JsonValue, model_validator
@@ -67,6 +68,7 @@ class CardSettings(Section):
     special: Annotated[Any, REFIT] = None
     where: Annotated[dict[str, LabelList], REFIT] = Field(default_factory=dict)
     by: Annotated[Annotated[str, Field(min_length=1)] | None, REFIT] = None
+    since: Annotated[date | None, REFIT] = None
     replaces: Annotated[str | None, NOTHING] = None
     cut_offs: Annotated[list[float | str], BeforeValidator(as_list), NOTHING] = Field(
         default_factory=list, max_length=MOST_CUT_OFFS
@@ -181,15 +183,13 @@ class Config(Section):
             target = self.target_of(name)
             if not name.strip():
                 raise ValueError("A card needs a name:  [cards.app].")
-            if target.basis == "current" and (not self.data.has_default_dates or self.data.all_mature):
-                raise ValueError(
-                    'basis = "current" counts the defaults of young cohorts by the month in which they came. It '
-                    "needs default_date (or closed_date or arrears) and as_of under [data], without all_mature."
-                )
-            if not self.data.date and (
-                target.window_months or (target.basis == "long_run" and not target.history)
-            ):
-                needs = "window_months" if target.window_months else 'basis = "long_run", without a history,'
+            of_dates = {
+                "window_months": target.window_months,
+                'basis = "current"': target.basis == "current",
+                'basis = "long_run", without a history,': target.basis == "long_run" and not target.history,
+                "since": self.cards[name].since,
+            }
+            if not self.data.date and (needs := next(filter(of_dates.get, of_dates), None)):
                 raise ValueError(f"{needs} needs a date column under [data].")
         if self.impact.loss_rate and not self.data.exposure:
             raise ValueError("loss_rate needs an exposure column under [data].")

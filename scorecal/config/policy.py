@@ -12,6 +12,7 @@ Size = Annotated[float, Field(ge=0)]
 class Policy(Section):
     red_level: Share
     amber_level: Share
+    adjust_p_values: bool
     material_gap: Size
     material_grade_gap: Size
     least_expected: Size

@@ -1,8 +1,7 @@
 """One shape with a level for each segment, from tables that have `by_segment`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit
@@ -23,7 +22,6 @@ _BAND, _FURTHEST = 0.05, 15.0
 # Levels that lie this close together cannot bend a shape, so the plain fit stands.
 _NEGLIGIBLE = 0.03
 _MOST_SCORES = 4096
-_POOLED: "WeakKeyDictionary[ScoreTable, _Pooled]" = WeakKeyDictionary()
 
 
 def fit_within_segments(table: ScoreTable, fit: Callable[[ScoreTable], Calibration], by: str) -> Calibration:
@@ -34,13 +32,13 @@ def fit_within_segments(table: ScoreTable, fit: Callable[[ScoreTable], Calibrati
     """
     parts, curve, applied = _parts(table), fit(table), np.zeros(1)
     for _ in range(3):
-        levels = shrunk_levels(_outcomes(curve, table, [table], np.zeros(1)), latest=False, free_slope=True)
+        levels = shrunk_levels(_outcomes(curve, table, [table]), free_slope=True)
         if np.ptp((levels.mean - applied)[parts.segment.codes]) < _NEGLIGIBLE:
             break
         applied = levels.mean
         within = fit(_at_one_level(table, np.exp(applied)[parts.segment.codes]))
         curve = replace(_at_rate_of(within, table), observed=curve.observed)
-    return with_levels(curve, by, table, [table], np.zeros(1))
+    return with_levels(curve, by, table, [table])
 
 
 def with_levels(
@@ -48,18 +46,25 @@ def with_levels(
     by: str,
     whole: ScoreTable,
     periods: Sequence[ScoreTable],
-    years: Floats,
     window: ScoreTable | None = None,
-    *,
-    latest: bool = False,
+    moves: Mapping[str, SegmentLevel] | None = None,
 ) -> Calibration:
-    """The curve with new levels, measured within `periods`, which make up `whole` and lie at `years`.
+    """The curve with new levels, measured within `periods`, which make up `whole`, plus each segment's latest move.
 
-    They are the `latest` levels, or those of all periods. They leave the mean PD of
-    the `window`, or of the whole, as it is at the curve's overall level.
+    They leave the mean PD of the `window`, or of the whole, as it is at the curve's overall level.
     """
-    levels = shrunk_levels(_outcomes(curve, whole, periods, years), latest=latest)
+    levels, moves = shrunk_levels(_outcomes(curve, whole, periods)), moves or {}
+    moved = [moves.get(label, SegmentLevel(0, 0, 0.0, 0.0)) for label in _parts(whole).segment.values]
+    # A segment without mature rows has only its move, from the overall level.
+    has_rows = np.bincount(_parts(whole).segment.codes, minlength=len(moved)) > 0
+    mean = np.where(
+        has_rows,
+        levels.mean,
+        np.average(levels.mean[_parts(whole).segment.codes], weights=whole.detailed.weight),
+    )
+    levels = replace(levels, mean=mean + [move.shift for move in moved])
     shifts, errors = _centred(levels, curve, whole if window is None else window)
+    errors = np.hypot(errors * has_rows, [move.error for move in moved])
     parts = _parts(whole)
     counts = (
         np.bincount(parts.segment.codes, rows, len(shifts))
@@ -70,7 +75,7 @@ def with_levels(
         for label, rows, defaults, shift, error in zip(
             parts.segment.values, *counts, shifts, errors, strict=True
         )
-        if rows
+        if rows or label in moves
     }
     return replace(curve, segments=Segments(by, found | _absent(curve.segments, found)))
 
@@ -110,9 +115,7 @@ class _Pooled:
 
 
 def _pooled(table: ScoreTable, kind: ScoreType) -> _Pooled:
-    """Levels need no more than a few thousand scores, and are measured many times. Special scores stay apart."""
-    if (known := _POOLED.get(table)) is not None:
-        return known
+    """Levels need no more than a few thousand scores. Special scores stay apart."""
     parts, special = _parts(table), ~kind.is_ordinary(table.score)
     begins = special | np.roll(special, 1)
     begins[:: len(table) // _MOST_SCORES + 1] = True
@@ -120,8 +123,7 @@ def _pooled(table: ScoreTable, kind: ScoreType) -> _Pooled:
     cell = (np.cumsum(begins) - 1)[parts.position] * size + parts.segment.codes
     weight, bad = (np.bincount(cell, sums).astype(float) for sums in (parts.rows.weight, parts.rows.bad))
     filled, middles = np.flatnonzero(weight), (starts + np.append(starts[1:], len(table))) // 2
-    _POOLED[table] = _Pooled(table.score[middles], filled // size, filled % size, weight[filled], bad[filled])
-    return _POOLED[table]
+    return _Pooled(table.score[middles], filled // size, filled % size, weight[filled], bad[filled])
 
 
 def _worth(table: ScoreTable) -> Floats:
@@ -135,9 +137,7 @@ def _worth(table: ScoreTable) -> Floats:
     return worth
 
 
-def _outcomes(
-    curve: Calibration, whole: ScoreTable, periods: Sequence[ScoreTable], years: Floats
-) -> GroupOutcomes:
+def _outcomes(curve: Calibration, whole: ScoreTable, periods: Sequence[ScoreTable]) -> GroupOutcomes:
     worth, bands = _worth(whole), round(2 * _FURTHEST / _BAND) + 1
     sums = np.zeros((3, len(periods), len(worth) * bands))
     for at, table in enumerate(periods):
@@ -149,7 +149,7 @@ def _outcomes(
     period, cell = np.nonzero(sums[0])
     (weight, bad, total), own = sums[:, period, cell], cell // bands
     return GroupOutcomes(
-        period, own, total / weight, bad * worth[own], weight * worth[own], years, len(worth)
+        period, own, total / weight, bad * worth[own], weight * worth[own], len(periods), len(worth)
     )
 
 

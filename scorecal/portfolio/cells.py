@@ -1,7 +1,7 @@
 """One card's rows, summed by stratum and score. Any choice of strata gives a score table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,7 +41,6 @@ class Cells:
     hashes: NDArray[np.uint64] | None = None
     segment: Labels | None = None
     first_lone: int | None = None
-    _tables: dict[bytes, ScoreTable] = field(default_factory=dict)
 
     @property
     def weighted(self) -> bool:
@@ -64,15 +63,24 @@ class Cells:
         """The entries of the chosen strata, in the order of the strata."""
         return _ranges(self.starts[chosen], self.sizes[chosen])
 
-    def table(self, chosen: Mask, *, keep: bool = False) -> ScoreTable:
-        """The table of the chosen strata. `keep` remembers it, for a choice that will come again."""
+    def table(self, chosen: Mask) -> ScoreTable:
+        """The table of the chosen strata."""
         chosen = chosen & (self.sizes > 0)
-        if (known := self._tables.get(chosen.tobytes())) is not None:
-            return known
-        table = self._narrowed(chosen)._table(chosen)
-        if keep:
-            self._tables[chosen.tobytes()] = table
-        return table
+        return self._narrowed(chosen)._table(chosen)
+
+    def distinct_defaults(self, chosen: Mask) -> float:
+        """The defaults of the chosen strata, in which an obligor counts once, whatever its snapshots or weight."""
+        bad = chosen & self.strata.bad
+        if self.obligor is None:
+            return float(self.by_stratum() @ bad)
+        return float(len(pd.unique(self.obligor[self.entries(bad)])))
+
+    def copies(self, chosen: Mask) -> float:
+        """How many of the chosen rows stand for one independent default, as snapshots repeat it (Kish)."""
+        if self.obligor is None or not len(picked := self.entries(chosen & self.strata.bad)):
+            return 1.0
+        repeats = np.bincount(pd.factorize(self.obligor[picked])[0])
+        return float(repeats @ repeats / repeats.sum())
 
     def _narrowed(self, chosen: Mask) -> "Cells":
         """Where the chosen entries are far fewer than the scores, only those entries and their own scores."""
@@ -138,17 +146,17 @@ class Cells:
         order = np.argsort(self.starts, kind="stable")
         each, sums = np.repeat(factor[order], self.sizes[order]), self.sums
         if as_counts and not self.weighted:
-            return replace(self, sums=sums | {"count": sums["count"] * each}, _tables={})
+            return replace(self, sums=sums | {"count": sums["count"] * each})
         weight, squares = (sums.get(name, sums["count"]) for name in ("weight", "squares"))
-        return replace(self, sums=sums | {"weight": weight * each, "squares": squares * each**2}, _tables={})
+        return replace(self, sums=sums | {"weight": weight * each, "squares": squares * each**2})
 
     def without(self, left_out: Mask) -> "Cells":
         """The cells as if the rows of these strata had not come yet."""
         status = np.where(left_out, RowStatus.AFTER_AS_OF, self.strata.status)
         return replace(self, strata=replace(self.strata, status=status))
 
-    def folded(self, folds: int) -> tuple["Cells", Integers]:
-        """The used rows dealt at random into folds, and the fold of each of the new strata.
+    def folded(self, folds: int) -> "Cells":
+        """The used rows dealt at random into folds. Each stratum becomes one for each fold, in the order of the folds.
 
         The draw is made on sorted counts, or from a hash of the id, so row order does not matter and an
         obligor stays in one fold.
@@ -183,8 +191,7 @@ class Cells:
             position=position,
             sums=sums,
             obligor=obligor,
-            _tables={},
-        ), folds_of
+        )
 
     def _rows(self, chosen: Mask, *, bad: bool) -> Iterator[Rows]:
         """The chosen entries as views or, if they lie in many places, as one copy."""

@@ -19,7 +19,7 @@ from scorecal.io.chunk import Chunk, Field
 from scorecal.io.totals import REPEATS
 from scorecal.portfolio.segments import SegmentNumbers
 from scorecal.portfolio.strata import RowStatus, Strata, joined, pack
-from scorecal.portfolio.timing import Calendar, Events
+from scorecal.portfolio.timing import Calendar, Days, Events, at_mid_period, is_month_end
 
 _MOST_OUTCOME_LABELS = 1000
 
@@ -61,6 +61,15 @@ def is_among(labels: Labels, wanted: list[str]) -> Mask:
     return np.array([label_key(value) in keys for value in labels.values])[labels.codes]
 
 
+def _last_days(chunk: Chunk, field: Field) -> Days:
+    """A column's dates, in which a quarter or a year is its last day."""
+    days = chunk.dates[field]
+    if (months := chunk.periods.get(field)) is None or months.max() < 3:
+        return days
+    following = days.astype("datetime64[M]") + months.astype("timedelta64[M]")
+    return np.where(months > 1, following - np.timedelta64(1, "D"), days)
+
+
 class Interpreter:
     """Reads the meaning of chunks, and numbers their strata in the order in which it meets them."""
 
@@ -79,6 +88,7 @@ class Interpreter:
         self._segments = SegmentNumbers(f'{source}, column "{settings.segment}"', "segment")
         self._outcomes: Counter[str] = Counter()
         self._samples: set[str] = set()
+        self._at_month_end: set[bool] = set()
 
     def note_labels(self, chunk: Chunk) -> None:
         """Count the outcome and sample labels, which can be judged only once all rows have been seen."""
@@ -110,6 +120,8 @@ class Interpreter:
         segment = self._segments.by_name(met.segment)
         keys = replace(met, segment=segment.codes).keys
         strata = Strata.of(np.sort(keys)).settled(snapshots=self.snapshots)
+        if self._at_month_end == {True}:
+            strata = at_mid_period(strata, self.settings.horizon_months or 0)
         return strata, np.argsort(np.argsort(keys)), segment.values
 
     @property
@@ -222,9 +234,10 @@ class Interpreter:
         field = self.fields.get("default_date") or self.fields.get("closed_date")
         if field is None:
             return {}
-        events = Events.of(
-            chunk.dates[field], chunk.dates[self.fields["date"]], calendar, self.settings, flagged
-        )
+        when = _last_days(chunk, field)
+        events = Events.of(when, chunk.dates[self.fields["date"]], calendar, self.settings, flagged)
+        of_defaults = events.known & (flagged | ("closed_date" not in self.fields))
+        self._at_month_end.update(np.unique(is_month_end(when[of_defaults])).tolist())
         if "default" not in self.fields:
             return events.as_defaults(None, status)
         if "closed_date" in self.fields:

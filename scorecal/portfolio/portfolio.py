@@ -23,7 +23,8 @@ from scorecal.portfolio.unnamed import Unnamed
 class ScoreColumn:
     """Where a card finds its scores, and which rows are its own.
 
-    `use` names the cards, this one among them, that take each row in order of preference.
+    `use` names the cards, this one among them, that take each row in order of preference. `since` is the first
+    month whose scores are all of today's version.
     """
 
     name: str
@@ -32,6 +33,7 @@ class ScoreColumn:
     by: str | None = None
     replaces: str | None = None
     use: tuple[str, ...] = ()
+    since: int | None = None
 
     @property
     def field(self) -> Field:
@@ -76,13 +78,18 @@ class SharedDefaults:
     obligor: Integers | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unscored:
-    """The rows that are left out of a card's cells because it, or a card before it in `use`, scored nobody then."""
+    """The rows that are left out of a card's cells because it, or a card before it in `use`, scored nobody then.
+
+    Months before its `since` are such months too. `count` and `weight` are the rows' sums by stratum.
+    """
 
     months: list[int]
     rows: int
     defaults: int
+    count: Floats
+    weight: Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,12 +34,13 @@ def read_portfolio(
     source = open_source(data, settings.read_options)
     reduction = Reduction(settings, columns, source.name)
     fields = reduction.fields(columns)
+    first = next(iter(columns.values()))
     one_book = not any(column.where_fields for column in columns.values())
     sampler = Sampler(settings, (field.name for field in fields), one_book=one_book)
     with ThreadPoolExecutor(1) as pool:
         fingerprints = pool.submit(source.fingerprints, fields)
         for _, batch, chunk in source.scan(fields, progress, also=sampler.positions):
-            sampler.add(batch, chunk, reduction.add(chunk, columns), reduction.interpreter)
+            sampler.add(batch, chunk, reduction.add(chunk, columns), reduction.interpreter, first)
         portfolio = reduction.finish(partial(_places, source, fields), source.files, fingerprints.result())
     return replace(portfolio, unnamed=sampler.finish(), skipped_notes=sum(map(len, source.notes.values())))
 
@@ -60,11 +61,12 @@ def _sample_in_engine(engine: Engine, reduction: Reduction) -> Unnamed | None:
     if not sampler.is_wanted or not sampler.positions(next(open_source(engine.head(HEAD_ROWS)).readers())):
         return None
     interpreter = Interpreter(settings, engine.name)
-    fields = list(interpreter.fields.values())
+    first = next(iter(reduction.columns.values()))
+    fields = list(dict.fromkeys([*interpreter.fields.values(), first.field, *first.where_fields]))
     table, share = engine.sample([*(field.name for field in fields), *sampler.names])
     source = open_source(table, settings.read_options, name=engine.name)
     for _, batch, chunk in source.scan(fields, also=sampler.positions):
-        sampler.add(batch, chunk, interpreter.entries(chunk), interpreter)
+        sampler.add(batch, chunk, interpreter.entries(chunk), interpreter, first)
     return sampler.finish(share)
 
 

@@ -50,7 +50,6 @@ def with_segments(cells: Cells, segment: Labels) -> Cells:
         score=cells.score[pairs // size],
         position=(np.cumsum(filled, dtype=np.int32) - 1)[pair],
         segment=Labels(pairs % size, segment.values),
-        _tables={},
     )
 
 

@@ -1,6 +1,8 @@
 """Strata: everything about a row except its scores, packed in one number."""
 
+import calendar
 from dataclasses import dataclass, replace
+from datetime import date
 from enum import IntEnum
 from itertools import accumulate
 from typing import Any
@@ -32,13 +34,22 @@ class RowStatus(IntEnum):
 
 # The bits of each part of a key, from the least significant: sorting by key sorts by month first.
 _BITS = {"open": 1, "blank": 1, "same_day": 1, "exclusion": 5, "left": 1, "age": 10, "bad": 1, "late": 1}
-_BITS |= {"status": 4, "test": 1, "segment": 7, "month": 17}
+_BITS |= {"late_by": 6, "status": 4, "test": 1, "segment": 7, "month": 17}
 _SHIFTS = dict(zip(_BITS, accumulate(_BITS.values(), initial=0), strict=False))
 
 
 def month_number(days: NDArray[np.datetime64]) -> Integers:
     """Months since January of year 0, so that `// 12` is the year."""
     return days.astype("datetime64[M]").astype(np.int64) + 1970 * 12
+
+
+def month_of(day: date) -> int:
+    return day.year * 12 + day.month - 1
+
+
+def month_end(month: int) -> date:
+    year, number = min(month // 12, date.max.year), month % 12 + 1
+    return date(year, number, calendar.monthrange(year, number)[1])
 
 
 def month_text(month: int) -> str:
@@ -72,7 +83,8 @@ class Strata:
     `bad` marks a default within the horizon, `late` one after it, and `same_day` one on the row's own date.
     `left` marks an exit in good standing within the horizon. `age` is in calendar months, at default or at
     that exit. `exclusion` numbers the excluded period from 1. `blank` marks an outcome that is empty rather than
-    declared unknown. `open` marks the live book.
+    declared unknown. `open` marks the live book. `late_by` is the half months from the end of the horizon to a late
+    default that is dated at a month's end.
     """
 
     month: Integers
@@ -80,6 +92,7 @@ class Strata:
     test: Mask
     status: Integers
     late: Mask
+    late_by: Integers
     bad: Mask
     age: Integers
     left: Mask
@@ -129,6 +142,11 @@ class Strata:
     @property
     def dated(self) -> Mask:
         return self.month != UNDATED
+
+    @property
+    def timed(self) -> Mask:
+        """The defaults whose month is known, in data that have dates of default."""
+        return self.bad & (self.age != UNKNOWN_AGE)
 
     def settled(self, *, snapshots: bool) -> "Strata":
         """With the statuses that other parts imply. A snapshot taken on the day of default is in default."""

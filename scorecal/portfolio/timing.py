@@ -17,6 +17,9 @@ Statuses = NDArray[np.int8]
 _DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 # Warehouses give an open account the closing date 9999-12-31, or a like one.
 _NEVER = np.datetime64("2200-01-01")
+_MOST_HALF_MONTHS = 63
+# Defaults in fewer months than this could fall a quarter apart by chance.
+_FEWEST_PERIODS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,7 @@ class Events:
 
     when: Days
     dates: Days
+    horizon: Days
     month: Integers
     known: Mask
     in_time: Mask
@@ -92,7 +96,7 @@ class Events:
         last = np.datetime64(settings.as_of) if settings.as_of and not settings.all_mature else _NEVER
         known = when <= last
         in_time, late = known & (when <= horizon), (when > horizon) | (when > last)
-        return cls(when, dates, calendar.month[calendar.day], known, in_time, late, when < dates)
+        return cls(when, dates, horizon, calendar.month[calendar.day], known, in_time, late, when < dates)
 
     def as_defaults(self, flagged: Mask | None, status: Statuses) -> dict[str, Any]:
         """The parts of the rows' strata, where every event is a default. `flagged` is the outcome column's word."""
@@ -115,9 +119,45 @@ class Events:
         age = np.where(bad, UNKNOWN_AGE, 0)
         aged = np.flatnonzero(self.in_time & ~self.before)
         age[aged] = month_number(self.when[aged]) - self.month[aged]
-        parts = {"bad": bad, "late": late, "age": age, "status": status}
+        parts = {"bad": bad, "late": late, "age": age, "status": status, "late_by": self._late_by(late)}
         parts["same_day"] = bad & (self.when == self.dates)
         return parts if left is None else parts | {"left": left & ~self.before}
+
+    def _late_by(self, late: Mask) -> Statuses:
+        """The half months from the horizon's end to each late default that is dated at a month's end, and else 0."""
+        rows = np.flatnonzero(late & self.known & ~self.before)
+        rows = rows[is_month_end(self.when[rows])]
+        horizon, halves = self.horizon[rows], np.zeros(len(late), dtype=np.int8)
+        in_first_half = horizon - horizon.astype("datetime64[M]") < 15 * _DAY
+        months = month_number(self.when[rows]) - month_number(horizon)
+        halves[rows] = np.minimum(2 * months + 1 + in_first_half, _MOST_HALF_MONTHS)
+        return halves
+
+
+def is_month_end(days: Days) -> Mask:
+    return (days + _DAY).astype("datetime64[M]") == days + _DAY
+
+
+def default_period(strata: Strata, present: Mask) -> int:
+    """The months for which a date of default stands: 3 if all fall in the same month of their quarter, and so on."""
+    came = np.unique((strata.month + strata.age)[present & strata.timed & strata.scored])
+    if len(came) < _FEWEST_PERIODS:
+        return 1
+    return next(size for size in (12, 6, 3, 1) if np.ptp(came % size) == 0)
+
+
+def at_mid_period(strata: Strata, horizon: int) -> Strata:
+    """The strata of data in which each default is dated at the end of its month, quarter or year.
+
+    Such a default is taken to come in the middle of that period, and so may be within the horizon after all. A file
+    that has next to no later defaults records only those within the horizon, so all of that period then count.
+    """
+    period, late_by = default_period(strata, strata.bad), strata.late_by
+    straddling, beyond = (late_by > 0) & (late_by <= 2 * period), late_by > 2 * period
+    stops_at_horizon = 4 * len(np.unique(strata.month[beyond])) < len(np.unique(strata.month[straddling]))
+    in_time = straddling & (stops_at_horizon | (late_by <= period))
+    age = np.where(in_time, horizon + (late_by - 1) // 2, strata.age)
+    return replace(strata, bad=strata.bad | in_time, late=strata.late & ~in_time, age=age)
 
 
 def with_live_book(strata: Strata, settings: DataSettings, interval: int | None) -> Strata:

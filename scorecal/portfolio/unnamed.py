@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from scorecal.portfolio.roles.dates import DateColumn, as_dates, possible_dates,
 from scorecal.portfolio.roles.others import find_weight
 from scorecal.portfolio.roles.outcome import is_tally
 
+if TYPE_CHECKING:
+    from scorecal.portfolio.portfolio import ScoreColumn
+
 HEAD_ROWS = 1_000
 # Of the defaults, and again of the other rows.
 MOST_ROWS = 20_000
@@ -38,7 +41,7 @@ class Unnamed:
     """Some used rows, with the columns that could be a date, a weight or an id.
 
     Each stands for `rows` of the data, or for `weight` by the declared weights, and holds `count` obligors itself.
-    `days` are the declared dates.
+    `days` are the declared dates, and `score` is the first card's.
     """
 
     dates: list[Profile]
@@ -48,6 +51,7 @@ class Unnamed:
     rows: Floats
     weight: Floats
     count: Floats
+    score: Floats
     days: NDArray[np.datetime64] | None
 
     @cached_property
@@ -126,7 +130,9 @@ class Sampler:
         self._roles = [columns[:_MOST_PER_ROLE] for columns in (dates, weights, ids)]
         self._cells = {column.name: [] for columns in self._roles for column in columns}
 
-    def add(self, batch: Batch, chunk: Chunk, entries: Entries, interpreter: Interpreter) -> None:
+    def add(
+        self, batch: Batch, chunk: Chunk, entries: Entries, interpreter: Interpreter, card: "ScoreColumn"
+    ) -> None:
         if not self._cells or (self._positions and not self._wanted):
             return
         strata, date = interpreter.met, interpreter.fields.get("date")
@@ -143,7 +149,9 @@ class Sampler:
         rows = picked if isinstance(entries.row, slice) else entries.row[picked]
         count = entries.sums["count"][picked] if "count" in entries.sums else np.ones(len(picked))
         weight = entries.sums["weight"][picked] if "weight" in entries.sums else count
-        self._parts.append((ticket, bad, count, weight, chunk.dates[date][rows] if date else rows))
+        score, covered = np.full(len(rows), np.nan), card.covers(chunk)[rows]
+        score[covered] = card.scores(chunk, rows[covered])
+        self._parts.append((ticket, bad, count, weight, chunk.dates[date][rows] if date else rows, score))
         for name, parts in self._cells.items():
             at = self._positions.get(name)
             parts.append(pa.nulls(len(rows)) if at is None else plain(batch.columns[at].take(rows)))
@@ -174,7 +182,9 @@ class Sampler:
         """`share` is the part of the data that was added, where an engine has drawn that already."""
         if not (self._roles and self._parts):
             return None
-        ticket, bad, count, weight, days = (np.concatenate(part) for part in zip(*self._parts, strict=True))
+        ticket, bad, count, weight, days, score = (
+            np.concatenate(part) for part in zip(*self._parts, strict=True)
+        )
         chance = self._chance()[bad.astype(int)]
         kept = np.flatnonzero(ticket < chance)
         if bad[kept].all() or not bad[kept].any():
@@ -190,6 +200,7 @@ class Sampler:
             rows,
             weight,
             count[kept],
+            score[kept],
             days[kept] if self._settings.date else None,
         )
 

@@ -1,4 +1,4 @@
-"""Months in which a card scored nobody, such as those before it existed.
+"""Months in which a card scored nobody, such as those before it existed, or had another version of its score.
 
 Their rows are no accounts without a score. Kept, they would set the PD of a missing score, and pass for a change in
 the population.
@@ -54,7 +54,8 @@ class ScoredMonths:
         the months after its last score stay: their accounts are today's, and the lights must show that they have none.
         """
         earlier = (self._unscored(other, latest=False) for card, other in self._overlaps if card == name)
-        return self._unscored(name, latest=latest).union(*earlier)
+        other_version = range(UNDATED + 1, self._columns[name].since or 0)
+        return self._unscored(name, latest=latest).union(*earlier, other_version)
 
     def _unscored(self, name: str, *, latest: bool) -> set[int]:
         blank, scored = self._rows[name, False], self._rows[name, True]
@@ -80,7 +81,8 @@ def strata_of(strata: Strata, months: Collection[int]) -> Mask:
 def unscored_rows(cells: Cells, chosen: Mask) -> Unscored:
     rows, strata = cells.by_stratum() * chosen, cells.strata
     months = np.unique(strata.month[rows > 0]).tolist()
-    return Unscored(months, round(rows.sum()), round(rows[strata.bad | strata.late].sum()))
+    defaults = round(rows[strata.bad | strata.late].sum())
+    return Unscored(months, round(rows.sum()), defaults, rows, cells.by_stratum("weight") * chosen)
 
 
 def without_rows(cells: Cells, chosen: Mask) -> Cells:
@@ -96,5 +98,4 @@ def without_rows(cells: Cells, chosen: Mask) -> Cells:
         position=cells.position[kept],
         sums={name: values[kept] for name, values in cells.sums.items()},
         obligor=None if cells.obligor is None else cells.obligor[kept],
-        _tables={},
     )

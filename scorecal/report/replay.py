@@ -20,6 +20,7 @@ from scorecal.report.content import (
 from scorecal.report.sheets.context import short, source_name
 from scorecal.report.theme import Look
 from scorecal.report.xlsx.workbook import write_workbook
+from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults, ReplayStep, verdicts
 
 
@@ -41,7 +42,7 @@ def write_replay(results: ReplayResults, look: Look, path: Path) -> None:
     for name in cards:
         if steps := [step for step in results.steps if step.card == name and step.forward["config"].rows]:
             blocks.append(Charts([_chart(name, steps, words)]))
-    summary = Sheet(words("replay.sheet"), words("replay.title"), about, blocks)
+    summary = Sheet(words("replay.sheet"), words("replay.title"), about, blocks, landscape=True)
     steps_sheet = Sheet(
         words("replay.steps"), words("replay.steps"), about, [_steps(results, words)], landscape=True
     )
@@ -74,12 +75,23 @@ def _records(results: ReplayResults, words: Wording) -> Table:
                 one.changes,
                 *_figures(one.forward),
                 one.level_error if one.forward.rows else None,
+                *_paired(one.differences, words),
             ],
             "strong" if one.policy == "config" else "plain",
         )
         for one in results.records
     ]
-    return Table(columns + _columns(words, words("replay.forward"), level_error="percent"), rows)
+    columns += _columns(words, words("replay.forward"), level_error="percent")
+    return Table(
+        columns + _columns(words, words("replay.paired"), lower="fine", upper="fine", reading="text"), rows
+    )
+
+
+def _paired(differences: Differences | None, words: Wording) -> list[Value]:
+    if differences is None:
+        return [None] * 3
+    found = differences.log_loss
+    return [found.lower, found.upper, words(f"replay.verdict.{found.verdict}")]
 
 
 def _chart(name: str, steps: list[ReplayStep], words: Wording) -> CategoryChart:

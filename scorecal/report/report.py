@@ -25,6 +25,7 @@ from scorecal.report.sheets.paper.level import level
 from scorecal.report.sheets.paper.signoff import signoff
 from scorecal.report.sheets.paper.summary import summary
 from scorecal.report.sheets.screen.audit import audit
+from scorecal.report.sheets.screen.current import months
 from scorecal.report.sheets.screen.mapping import mapping
 from scorecal.report.sheets.screen.recompute import recompute
 from scorecal.report.theme import Look
@@ -37,7 +38,7 @@ _GIVEN = "given."
 def write_report(results: Results, calibrations: Mapping[str, Calibration], look: Look, path: Path) -> None:
     """Write the workbook of a run from its results and its proposed calibrations."""
     r = Report(results, calibrations, look.wording)
-    paper = [summary(r), level(r), impact(r), signoff(r)]
+    paper = [summary(r), level(r), impact(r), *([] if r.is_dry_run else [signoff(r)])]
     first = [data(r), alignment(r), methods(r), portfolio(r), segments(r), challenger(r)]
     write_workbook(_bound(r, paper, first, [regrading(r), history(r)]), look, path)
 
@@ -57,5 +58,7 @@ def _bound(
 ) -> list[Sheet]:
     """The paper, the contents, and the evidence, which has the cards' own sheets after its `first` ones."""
     sheets = [*first, *(card_sheet(r, name) for name in r.cards), backtests(r), cohorts(r), *later]
-    evidence = [sheet for sheet in (*sheets, policy(r), mapping(r), recompute(r), audit(r)) if sheet]
+    evidence = [
+        sheet for sheet in (*sheets, policy(r), months(r), mapping(r), recompute(r), audit(r)) if sheet
+    ]
     return [*paper, contents(r, [*paper, *evidence]), *evidence]

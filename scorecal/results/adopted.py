@@ -29,6 +29,7 @@ def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
         implied_gini=nan,
         mix=Mix([], [], [], 0.0),
         grade_shares={},
+        shape_until=seen_until,
     )
 
 

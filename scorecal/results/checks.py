@@ -114,9 +114,11 @@ class GradeMigration(Migration):
 
 
 @dataclass(frozen=True)
-class SoFar:
-    """Defaults of immature rows, against those expected by their age."""
+class YoungCohort:
+    """An immature cohort's defaults so far, beside those that its PDs expect by this `age`, in months."""
 
+    cohort: str
+    age: int
     rows: int
     defaults: int
     rate: float
@@ -124,17 +126,11 @@ class SoFar:
 
 
 @dataclass(frozen=True)
-class YoungCohort(SoFar):
-    """`share` is the part of all defaults that mature cohorts had shown at this `age`, in months."""
+class EarlyRead:
+    """The `current` level over the mean `pd` under test, both on the observation window."""
 
-    cohort: str
-    age: int
-    share: float
+    current: float
     pd: float
-
-
-@dataclass(frozen=True)
-class EarlyRead(SoFar):
     ratio: float
     cohorts: list[YoungCohort]
 
@@ -154,27 +150,49 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The approved best estimate on the outcomes that it never saw. `detectable` is an error in level.
+class LevelTest(Criterion):
+    """Observed over expected defaults, each counted once.
 
-    `latest` is the level on those of them in the observation window, if they are not all. The Gini, slope and
-    bend are of the new cohorts in `shape_months`. `move` is what a shift would multiply the mean PD by.
-    `segment` is observed over expected in the segment of `by` that has moved most against the others.
-    `special` is that of the special group that has moved most, as a multiple of the scored rows'.
+    `fit_error` is the allowance for the approved fit, in log-odds. A gap of `detectable` is found 4 times in 5.
     """
 
+    months: Period = None
     rows: int = 0
     observed: float = 0.0
     expected: float = 0.0
+    fit_error: float = nan
     detectable: float = nan
-    gini: Criterion = Criterion()
-    slope: Criterion = Criterion()
-    bend: Criterion = Criterion()
-    level: Criterion = Criterion()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The approved best estimate against the outcomes, outside any odd months.
+
+    Attributes:
+        level: On the new cohorts of the observation window.
+        window: On that whole window, odd months too.
+        usual_window: On the window without its odd months, if it has any.
+        move: What a shift to a current or long-run level would multiply the mean PD by.
+        segment: Today's PD over the approved one, in the segment of `by` that has moved most against the others.
+        special: Observed over expected in the special group that has moved most, as a multiple of the scored rows'.
+        shape_months: The cohorts since the shape was fitted, which give the tests of ranking and shape.
+        shape_counts: Whether those cohorts and their `shape_defaults` are enough for a finding.
+        reference_counts: Whether the reference Gini rests on enough defaults for a finding.
+    """
+
+    level: LevelTest = LevelTest()
+    window: LevelTest = LevelTest()
+    usual_window: LevelTest | None = None
     move: Criterion = Criterion()
     segment: Criterion = Criterion()
     segment_name: str | None = None
+    ranking: Discrimination | None = None
+    gini: Criterion = Criterion()
+    slope: Criterion = Criterion()
+    bend: Criterion = Criterion()
     special: Criterion = Criterion()
     special_name: str | None = None
     shape_months: Period = None
-    latest: "Evidence | None" = None
+    shape_defaults: float = 0.0
+    shape_counts: bool = False
+    reference_counts: bool = False

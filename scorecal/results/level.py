@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from scorecal.core.wording import Phrase
+from scorecal.core.wording import Phrase, phrase
 from scorecal.results.lights import Light
-from scorecal.results.rates import Period
+from scorecal.results.rates import Months, Period
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,57 @@ class Span:
 
 
 @dataclass(frozen=True)
-class CurrentLevel:
-    """Today's level with its 95% interval, as mean PDs of the observation window. The counts are of young cohorts."""
+class Counted:
+    """The default rate of the observation window, with its 95% interval. Each of the `defaults` counts once."""
+
+    months: Period
+    rows: int
+    defaults: int
+    rate: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class OddMonth:
+    """A cohort with `ratio` times the defaults that the months around it imply."""
+
+    month: str
+    ratio: float
+    mature: bool
+
+
+@dataclass(frozen=True)
+class SeriesMonth:
+    """A month of the current level's series, with the probability that it was part of a passing episode."""
+
+    month: str
+    defaults: float
+    expected: float
+    passing: float
+
+
+@dataclass(frozen=True)
+class Current:
+    """The current level with its 95% interval, as mean PDs of the observation window: `ratio` times its default rate.
+
+    The counts are of young cohorts. The `series` is `by` "calendar" month, by "cohort", or by "mature" cohort alone.
+    The other fields are the settings and the results of `current_level`.
+    """
 
     mean_pd: float
     lower: float
     upper: float
+    ratio: float
+    error: float
     rows: int
     defaults: int
+    by: str
+    ahead: int
+    booked_late: bool
+    unbooked: float
+    movements: list[float]
+    series: list[SeriesMonth]
 
 
 @dataclass(frozen=True)
@@ -93,6 +136,7 @@ class LevelResult:
     """The counts, the rate and the mean PDs are those of the observation window, chosen for the reason `why`.
 
     For a long-run target they are means over the years. `shape_why` says how a new curve allowed for time.
+    `observed` and `current` are those two levels, whatever the basis, and `cohorts` the mature rows by month.
     """
 
     basis: str
@@ -101,7 +145,10 @@ class LevelResult:
     months: Period
     why: Phrase
     shape_why: Phrase | None
-    current: CurrentLevel | None
+    observed: Counted
+    current: Current | None
+    odd_months: list[OddMonth]
+    cohorts: Months
     cycle: Cycle | None
     rows: int
     defaults: int
@@ -115,3 +162,13 @@ class LevelResult:
     margins: list[Margin]
     floor: float | None
     bridge: list[Span]
+
+    def lag(self, material: float) -> Phrase | None:
+        """A finding, where the current level is further than that share from the counted rate."""
+        observed, current = self.observed, self.current
+        if current is None or abs(current.ratio - 1) <= material:
+            return None
+        key = "level.may_lag" if current.lower <= observed.rate <= current.upper else "level.lags"
+        return phrase(
+            key, rate=observed.rate, current=current.mean_pd, lower=current.lower, upper=current.upper
+        )

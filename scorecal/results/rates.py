@@ -6,6 +6,8 @@ from scorecal.results.lights import Light
 
 # The first and last month, such as "2025-03". Rows without dates have None.
 Period = tuple[str, str] | None
+# By month: rows, defaults, and the same two by weight, scaled so that its unit drops out.
+Months = dict[str, list[float]]
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,8 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.score import MISSING, ScoreType
 from scorecal.core.table import ScoreTable
 from scorecal.results.level import Margin
+from scorecal.results.rates import Months
 from scorecal.validation.stability import Psi, even_edges, psi
-
-# By month, such as "2025-03": rows, defaults, and the same two by weight, scaled so that its unit drops out.
-Months = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,8 @@ class Reference:
     Variances are in log-odds, and `centre` is the log-odds at which the level was measured. `implied_gini`
     is the Gini that the PDs themselves promise on that population. `redevelop` marks an open finding that the
     card should be redeveloped; the ranking is then still that of before the finding. `accounts` is a sketch
-    of the ids of undated rows. `follows` is the month since which the level was taken to have moved, if it was.
+    of the ids of undated rows. `shape_until` is the last cohort that the shape was fitted on, and
+    `ranking_defaults` are the defaults behind the AUC.
     """
 
     seen: Months
@@ -81,10 +80,11 @@ class Reference:
     grade_shares: dict[str, float]
     year_pds: Mapping[str, float] = field(default_factory=dict)
     redevelop: bool = False
-    follows: str | None = None
+    shape_until: str | None = None
+    ranking_defaults: float = 0.0
     accounts: str | None = None
 
-    def excused(self, policy: Policy) -> "Reference":
+    def capped(self, policy: Policy) -> "Reference":
         """The reference with no more error than can excuse a gap of twice the material size.
 
         Without this limit, a calibration made on a handful of defaults would survive any amount of evidence.

@@ -1,11 +1,11 @@
 """What a replay found."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from scorecal.core.wording import Phrase, Wording
 from scorecal.results.card import Decision
+from scorecal.results.forecasts import Differences
 from scorecal.results.rates import Period
 
 
@@ -40,13 +40,17 @@ class ReplayStep:
 
 @dataclass(frozen=True)
 class PolicyRecord:
-    """One policy over all steps. `level_error` is the root mean square of observed over expected, less 1."""
+    """One policy over all steps. `level_error` is the root mean square of observed over expected, less 1.
+
+    `differences` are its losses less those of the config's own policy, on the same loans.
+    """
 
     card: str
     policy: str
     changes: int
     forward: Forward
     level_error: float
+    differences: Differences | None
 
 
 @dataclass(frozen=True)
@@ -59,17 +63,29 @@ class ReplayResults:
 
 
 def verdicts(results: ReplayResults, words: Wording) -> list[str]:
-    """For each card, a sentence that names the policy with the lowest forward log-loss."""
-    said = []
-    for name in dict.fromkeys(record.card for record in results.records):
-        losses = {one.policy: one.forward.log_loss for one in results.records if one.card == name}
-        best = min(losses, key=losses.__getitem__)
-        if math.isnan(losses["config"]):
-            said.append(words("replay.unscored", card=name))
-        else:
-            key, gap = (
-                "replay.best" if best == "config" else "replay.beaten",
-                1 - losses[best] / losses["config"],
-            )
-            said.append(words(key, card=name, policy=words(f"replay.policy.{best}"), gap=gap))
-    return said
+    """For each card, what the paired differences in log-loss show."""
+    by_card: dict[str, list[PolicyRecord]] = {}
+    for record in results.records:
+        by_card.setdefault(record.card, []).append(record)
+    return [_verdict(own, others, words) for own, *others in by_card.values()]
+
+
+def _verdict(own: PolicyRecord, others: list[PolicyRecord], words: Wording) -> str:
+    if not own.forward.rows:
+        return words("replay.unscored", card=own.card)
+    found = {one.policy: one.differences.log_loss for one in others if one.differences}
+    if better := [policy for policy, difference in found.items() if difference.verdict == "better"]:
+        best = min(better, key=lambda policy: found[policy].mean)
+        gap = -found[best].mean / own.forward.log_loss
+        return words("replay.beaten", card=own.card, policy=words(f"replay.policy.{best}"), gap=gap)
+    tied = [
+        words(f"replay.policy.{policy}")
+        for policy, difference in found.items()
+        if difference.verdict != "worse"
+    ]
+    return words(
+        "replay.tied" if tied else "replay.best",
+        card=own.card,
+        defaults=own.forward.defaults,
+        policies=words("word.comma").join(tied),
+    )

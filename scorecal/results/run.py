@@ -16,7 +16,7 @@ from scorecal.results.use import Combined
 
 @dataclass(frozen=True)
 class DataFacts:
-    """`defaults` are those that the data mark, whenever they came."""
+    """`defaults` are those that the data mark, whenever they came. `yearly` dates are all in January."""
 
     name: str
     files: list[FileHash]
@@ -28,6 +28,7 @@ class DataFacts:
     segments: list[str]
     obligors_repeat: bool
     panel: PanelFacts | None
+    yearly: bool
     skipped_notes: int = 0
 
 
@@ -83,7 +84,10 @@ class Findings:
 
 @dataclass(frozen=True)
 class RunFacts:
-    """`methods` is the revision of the methods, and `calibrations` has each proposal's hash by card."""
+    """`methods` is the revision of the methods, and `calibrations` has each proposal's hash by card.
+
+    A run that is not recorded has no `name`.
+    """
 
     name: str
     created: str

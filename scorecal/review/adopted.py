@@ -4,41 +4,53 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorecal.config.model import Config
-from scorecal.core.calibration import Calibration, Group
+from scorecal.config.model import Margins
+from scorecal.core.calibration import Calibration, Group, Step
 from scorecal.core.errors import ScorecalError
 from scorecal.core.logistic import logit
 from scorecal.core.ranking import rank_z, ranking
+from scorecal.core.scales import MasterScale
 from scorecal.core.score import MISSING
+from scorecal.core.table import ScoreTable
 from scorecal.core.wording import phrase
 from scorecal.fitting.fit import fit_table
 from scorecal.fitting.methods import method_named
-from scorecal.portfolio.cells import Cells
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.portfolio.strata import month_from_text, month_text
 from scorecal.results.adopted import is_unobserved
-from scorecal.results.reference import Approved, Mix, Reference
-from scorecal.review.measures import centre_of, fingerprint, grade_weights, implied_gini, keyed_by_pd
-from scorecal.review.months import monthly, recent
+from scorecal.results.reference import Mix, Reference
+from scorecal.review.measures import (
+    centre_of,
+    fingerprint,
+    grade_weights,
+    implied_gini,
+    keyed_by_pd,
+    mean_pd,
+    sampling_margin,
+    step_to,
+)
+from scorecal.review.months import monthly
 
 _CLEAR_Z, _APART_Z = 4.0, 2.0
 
 
-def completed(approved: Approved, cells: Cells, config: Config) -> Approved:
+def completed(
+    calibration: Calibration, reference: Reference, cohorts: Cohorts, scale: MasterScale
+) -> tuple[Calibration, Reference]:
     """With a PD for every score, and a reference. One that a run has made lacks neither, and stays as it is."""
-    calibration, reference = approved.calibration, approved.reference
     if is_unobserved(reference):
-        _check_ranks(calibration, cells)
+        _check_ranks(calibration, cohorts.table)
     if calibration.sample is None:
-        calibration = _for_every_score(calibration, cells)
+        calibration = _for_every_score(calibration, cohorts)
     if is_unobserved(reference) and reference.seen:
-        reference = _observed(reference, calibration, cells, config)
-    return replace(approved, calibration=calibration, record=replace(approved.record, reference=reference))
+        reference = _observed(reference, calibration, cohorts, scale)
+    return calibration, reference
 
 
-def _check_ranks(calibration: Calibration, cells: Cells) -> None:
+def _check_ranks(calibration: Calibration, mature: ScoreTable) -> None:
     """No shift mends PDs that are flat or upside down on a score that ranks, as after a slip in adopting them."""
     score, rule = calibration.score, calibration.best_estimate().overall().rule()
-    table, _ = score.split(cells.table((cells.sizes > 0) & cells.strata.used))
+    table, _ = score.split(mature)
     if len(table) < 2 or not 0 < table.rate < 1 or abs(z := rank_z(table)) < _CLEAR_Z:
         return
     low, high = (score.label(each) for each in table.score[[0, -1]])
@@ -54,19 +66,19 @@ def _check_ranks(calibration: Calibration, cells: Cells) -> None:
     raise ScorecalError(f"The adopted calibration treats {fault}. To correct it, run scorecal adopt again.")
 
 
-def _for_every_score(calibration: Calibration, cells: Cells) -> Calibration:
+def _for_every_score(calibration: Calibration, cohorts: Cohorts) -> Calibration:
     """What it gives no PD gets the mean PD of the rest, unless its own outcomes clearly differ."""
     rule, score = calibration.overall().rule(), calibration.score
     far = [rule.below, rule.above] if calibration.curve.extends or score.unit else []
     if not np.isnan([rule.missing, *rule.codes.values(), *far]).any():
         return calibration
-    table = cells.table(cells.sizes > 0)
+    table = cohorts.cells.table(cohorts.cells.sizes > 0)
     pds = calibration.best_estimate().overall().rule().pds(table.score)
     if (lacking := np.isnan(pds)).all():
         raise ScorecalError("The adopted calibration gives none of these scores a PD. Is it this card's?")
     mean = float(np.average(pds[~lacking], weights=table.weight[~lacking]))
     group = Group(0, 0, logit(mean) - calibration.best_estimate().shift, 0.0)
-    own = _from_outcomes(calibration, cells)
+    own = _from_outcomes(calibration, cohorts.table)
     calibration = replace(calibration, special={**calibration.special, **own})
     rows = table.rows - table.take(~lacking).rows
     rows -= sum(part.rows for name, part in score.split(table)[1].items() if name in own)
@@ -81,12 +93,12 @@ def _for_every_score(calibration: Calibration, cells: Cells) -> Calibration:
     return replace(calibration, special=others | dict(calibration.special))
 
 
-def _from_outcomes(calibration: Calibration, cells: Cells) -> dict[str, Group]:
+def _from_outcomes(calibration: Calibration, table: ScoreTable) -> dict[str, Group]:
     """Special groups that lack a PD and clearly differ stand as far from the ordinary scores as in a fit.
 
     Their gap to the outcomes is then that of the other rows, so they neither hide a drift nor feign one.
     """
-    best, table = calibration.best_estimate().overall(), cells.table(cells.strata.used & (cells.sizes > 0))
+    best = calibration.best_estimate().overall()
     ordinary, special = best.score.split(table)
     rule = best.rule()
     lacking = [name for name, rows in special.items() if np.isnan(rule.pds(rows.score)).any()]
@@ -103,14 +115,16 @@ def _from_outcomes(calibration: Calibration, cells: Cells) -> dict[str, Group]:
     }
 
 
-def _observed(reference: Reference, calibration: Calibration, cells: Cells, config: Config) -> Reference:
+def _observed(
+    reference: Reference, calibration: Calibration, cohorts: Cohorts, scale: MasterScale
+) -> Reference:
     """Its ranking and mix on the cohorts that it has seen, if the data hold any."""
-    strata, last = cells.strata, month_from_text(max(reference.seen))
-    seen = strata.used & strata.dated & (cells.sizes > 0) & (strata.month <= last)
+    strata, last = cohorts.cells.strata, month_from_text(max(reference.seen))
+    seen = cohorts.mature & strata.dated & (strata.month <= last)
     if not seen.any():
         return reference
-    best, outcomes, scale = calibration.best_estimate(), monthly([cells]), config.scale.master
-    table, lately = cells.table(seen), cells.table(recent(strata, cells.by_stratum(), seen, None))
+    best, outcomes, then = calibration.best_estimate(), monthly([cohorts.cells]), cohorts.without(~seen)
+    table, lately = then.table, then.rows_of(then.window())
     keyed = keyed_by_pd(table, best)
     ranked = ranking(keyed)
     # A month that these data lack was seen all the same, and must not count as new in a later extract.
@@ -124,6 +138,24 @@ def _observed(reference: Reference, calibration: Calibration, cells: Cells, conf
         auc=ranked.auc,
         auc_se=ranked.auc_se,
         implied_gini=implied_gini(keyed),
+        ranking_defaults=cohorts.cells.distinct_defaults(seen),
         mix=Mix.of(lately, best.score),
         grade_shares=dict(zip(scale.names, shares, strict=True)),
     )
+
+
+def with_margins_named(final: Calibration, margins: Margins, window: ScoreTable) -> Calibration:
+    """The same PDs, as a best estimate and a step for the margins that they were adopted with."""
+    declared, mean = (
+        [one for one in (margins.A, margins.B) if one],
+        mean_pd(window, replace(final, floor=None)),
+    )
+    relative = sum(one.relative or 0 for one in declared)
+    relative += sampling_margin(window, mean, margins.C.confidence) if margins.C else 0
+    best = (mean - sum(one.absolute or 0 for one in declared)) / (1 + relative)
+    if best <= 0:
+        raise ScorecalError(
+            "The adopted PDs cannot hold the config's margins, which are larger than their mean."
+        )
+    step = step_to(best, [(replace(final, floor=None), window)])
+    return final.stepped(step).stepped(Step("margin", -step.shift, mean))

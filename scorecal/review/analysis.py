@@ -1,56 +1,58 @@
 """From a portfolio to typed results and a proposed calibration for each card. Nothing is written here."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
 
 from scorecal.config.model import Config
 from scorecal.core.calibration import Calibration
-from scorecal.core.errors import ScorecalError, UnsuitableError
+from scorecal.core.errors import UnsuitableError
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase, phrase
 from scorecal.io.atomic import file_stems
-from scorecal.portfolio.portfolio import Portfolio, Unscored
+from scorecal.portfolio.portfolio import Portfolio
 from scorecal.portfolio.strata import month_text
 from scorecal.results.adopted import is_unobserved
 from scorecal.results.card import CardResult, ScoreFacts
 from scorecal.results.forecasts import Forecast
-from scorecal.results.level import CurrentLevel, LevelResult
+from scorecal.results.level import Counted, Cycle, LevelResult
 from scorecal.results.reference import Approved, Predecessor
 from scorecal.results.run import Findings
 from scorecal.review import describe
-from scorecal.review.card import prepare
-from scorecal.review.case import Case
-from scorecal.review.checks import checked
-from scorecal.review.checks.backtests import backtests
-from scorecal.review.checks.cycle import cycle
-from scorecal.review.checks.development import agreement
-from scorecal.review.checks.early import early_read
-from scorecal.review.checks.population import crowding, stability
-from scorecal.review.checks.ranking import discrimination
+from scorecal.review.card import Card, about_card, card_of, given_card, promise_of
+from scorecal.review.checks import Checked, run_checks
+from scorecal.review.checks.case import Case, case_of
 from scorecal.review.cohorts import cohorts, migrations
 from scorecal.review.comparison import compare
-from scorecal.review.extract.development import Development
+from scorecal.review.decision import Ruling
 from scorecal.review.extract.exclusions import exclusions
 from scorecal.review.extract.leavers import leavers
+from scorecal.review.holdout import Split, split_of
 from scorecal.review.impact import impact
 from scorecal.review.level.bridge import bridge
 from scorecal.review.level.families import families
-from scorecal.review.measures import keyed_by_pd, mean_pd, months_of
-from scorecal.review.memory import reference_for
-from scorecal.review.recipe import Recipe
-from scorecal.review.shape import best_curve, fresh, sample_of
+from scorecal.review.measures import fingerprint, keyed_by_pd, mean_pd, months_of
+from scorecal.review.months import monthly
+from scorecal.review.pipeline import (
+    Levelled,
+    Proposal,
+    calibrate,
+    given_as_it_is,
+    proposal_for,
+    ruling_on,
+    uses_shape_sample,
+)
+from scorecal.review.reference import reference_for
 from scorecal.review.use.challenger import challenge
 from scorecal.review.use.combined import combined
 from scorecal.review.use.grades import soundness
 from scorecal.review.use.segments import segment_gain, segment_levels, suggestion
+from scorecal.validation.backtest import groups_of, rates
 
 # Raise this with any change that moves a figure of a run. `verify` recomputes only runs of the same revision.
-METHODS_REVISION = 2
+METHODS_REVISION = 3
 
 _SHORT_HISTORY_YEARS = 5
 
@@ -75,87 +77,109 @@ class Analysis:
         }
 
 
-@contextmanager
-def about(portfolio: Portfolio, config: Config, name: str) -> Iterator[None]:
-    try:
-        yield
-    except ScorecalError as error:
-        where = f'{portfolio.name}, column "{config.cards[name].score}" ([cards.{name}])'
-        own = ""
-        if isinstance(error, UnsuitableError) and name in config.portfolio.use[1:]:
-            cells = portfolio.cards[name]
-            own = (
-                f"\nThe card is calibrated only on the {cells.by_stratum()[cells.strata.used].sum():,.0f} rows that "
-                "the cards before it in [portfolio] use leave to it. If these are too few for a curve, give it a "
-                "development.path, or take it out of use."
-            )
-        raise type(error)(f"{where}: {error}{own}") from error
+@dataclass(frozen=True, eq=False)
+class _Review:
+    """A card at the end of the pipeline. `family` are the cards that share its target, and itself."""
 
-
-def recipes(portfolio: Portfolio, config: Config, approved: Mapping[str, Approved]) -> dict[str, Recipe]:
-    cards = []
-    for name, cells in portfolio.cards.items():
-        with about(portfolio, config, name):
-            card = prepare(name, config, cells, approved.get(name), Development.of(portfolio, name))
-            cards.append(replace(card, accounts=portfolio.accounts))
-            if cards[-1].in_force is None or cards[-1].reshaped:
-                best_curve(
-                    cards[-1]
-                )  # Now, so that a refusal names this card and not one that shares its target.
-    family = families(cards)
-    return {card.name: Recipe(card, family[card.name]) for card in cards}
+    family: Sequence[Card]
+    split: Split
+    case: Case
+    checked: Checked
+    ruling: Ruling
+    proposal: Proposal
 
 
 def analyse(portfolio: Portfolio, config: Config, approved: Mapping[str, Approved]) -> Analysis:
-    found = analysis_of(portfolio, config, recipes(portfolio, config, approved))
-    dropped = [name for name in approved if name not in found.calibrations]
-    return replace(found, findings=replace(found.findings, dropped_cards=dropped))
+    """Test what is approved, and propose a calibration for each card."""
+    cards = [card_of(name, portfolio, config, approved.get(name)) for name in portfolio.cards]
+    reviews, family = {}, families(cards)
+    for name, levelled in calibrate(cards).items():
+        with about_card(card := levelled.card):
+            split = split_of(card, family[name])
+            tested = card.in_force.calibration if card.in_force else proposal_for(levelled, "refit").final
+            case = case_of(levelled, tested, split, portfolio.segments)
+            checked = run_checks(case)
+            ruling = ruling_on(levelled, checked.alarms)
+            reviews[name] = _Review(
+                family[name], split, case, checked, ruling, proposal_for(levelled, ruling.action)
+            )
+    return _analysis(portfolio, config, reviews, [name for name in approved if name not in reviews])
 
 
-def analysis_of(portfolio: Portfolio, config: Config, made: Mapping[str, Recipe]) -> Analysis:
-    results = {}
-    cases = {name: Case(recipe, portfolio.segments) for name, recipe in made.items()}
-    for (name, case), stem in zip(cases.items(), file_stems(made), strict=True):
-        with about(portfolio, config, name):
-            results[name] = _card(case, portfolio, stem)
-    cards, finals = (
-        [recipe.card for recipe in made.values()],
-        {name: r.proposal.final for name, r in made.items()},
-    )
-    for card in cards:
-        notes = _level_notes(made[card.name], made) + suggestion(cases[card.name])
-        notes += _unscored_notes(portfolio.unscored.get(card.name))
-        results[card.name] = replace(results[card.name], findings=results[card.name].findings + notes)
-        if old := card.settings.replaces:
-            with about(portfolio, config, card.name):
-                found, swaps = challenge(made[old], made[card.name], portfolio.pairs[card.name])
-            results[card.name] = replace(results[card.name], challenge=found, swap_set=swaps)
-    in_use = [cases[name] for name in config.portfolio.use]
+def analyse_given(portfolio: Portfolio, config: Config, calibrations: Mapping[str, Calibration]) -> Analysis:
+    """Test calibrations as they are. Each is kept, whatever the evidence says."""
+    reviews = {}
+    for name, calibration in calibrations.items():
+        card = given_card(name, portfolio, config, calibration)
+        assert card.in_force is not None
+        with about_card(card):
+            levelled, tested = given_as_it_is(card), card.in_force.calibration
+            split = Split(
+                "given", card.cohorts.cells, [levelled.level.window], [levelled.level.sample], [], []
+            )
+            case = case_of(levelled, tested, None, portfolio.segments)
+            checked = run_checks(case)
+            ruling = replace(ruling_on(levelled, checked.alarms), action="keep")
+        reviews[name] = _Review([card], split, case, checked, ruling, Proposal("keep", tested, []))
+    return _analysis(portfolio, config, reviews, [])
+
+
+def _analysis(
+    portfolio: Portfolio, config: Config, reviews: Mapping[str, _Review], dropped: list[str]
+) -> Analysis:
+    results, finals = {}, {name: review.proposal.final for name, review in reviews.items()}
+    for (name, review), stem in zip(reviews.items(), file_stems(reviews), strict=True):
+        with about_card(card := review.case.card):
+            result = _card(review, portfolio, stem)
+            results[name] = replace(result, findings=result.findings + _shared_mean(review, reviews))
+            if old := card.settings.replaces:
+                deployed = reviews[old].case.tested, finals[name]
+                found, swaps = challenge(reviews[old].case.card, card, deployed, portfolio.pairs[name])
+                results[name] = replace(results[name], challenge=found, swap_set=swaps)
+    in_use = [reviews[name].case for name in config.portfolio.use]
     findings = Findings(
         as_of=config.data.as_of.isoformat() if config.data.as_of else None,
         data=describe.data(portfolio),
         cards=results,
-        alignment=describe.common_scale(portfolio, cards, finals, config),
+        alignment=describe.common_scale(portfolio, [r.case.card for r in reviews.values()], finals, config),
         portfolio=combined(in_use, portfolio) if in_use else None,
-        dropped_cards=[],
+        dropped_cards=dropped,
     )
-    windows = {name: keyed_by_pd(r.level.sample, finals[name].best_estimate()) for name, r in made.items()}
+    windows = {
+        name: keyed_by_pd(r.case.levelled.level.sample, finals[name].best_estimate())
+        for name, r in reviews.items()
+    }
     return Analysis(findings, finals, windows)
 
 
-def _card(case: Case, portfolio: Portfolio, stem: str) -> CardResult:
-    card, level, proposal, config = case.card, case.level, case.recipe.proposal, case.config
-    comparison, (verdicts, ruling) = compare(case.recipe, case.split), checked(case)
-    refit = card.measured(fresh) if ruling.action == "refit" else None
-    final = proposal.final
-    best, window = final.best_estimate(), level.sample
-    held_out = comparison.held_out(card, proposal.action)
-    after = held_out.fitted(held_out.after)
-    levelled = _level(case)
+def _card(review: _Review, portfolio: Portfolio, stem: str) -> CardResult:
+    case, checked, ruling, proposal, split = (
+        review.case,
+        review.checked,
+        review.ruling,
+        review.proposal,
+        review.split,
+    )
+    levelled, card, config, final = case.levelled, case.card, case.config, proposal.final
+    best, window, mature, cells = (
+        final.best_estimate(),
+        levelled.level.sample,
+        card.cohorts.table,
+        card.cohorts.cells,
+    )
+    is_given, promise = split.kind == "given", promise_of(card)
+    in_force = card.in_force.calibration if card.in_force else None
+    earlier = in_force.overall() if in_force else promise
+    held_out = compare(card, promise, proposal, split).held_out(card, proposal.action)
+    after, level = held_out.fitted(held_out.after), _level(levelled, proposal, promise, checked.cycle)
+    gain = (
+        None if is_given else segment_gain(card, review.family, split, checked.backtests, portfolio.segments)
+    )
+    suggested = [suggestion(gain)] if gain and not card.settings.by else []
     return CardResult(
-        rows=card.table.rows,
-        defaults=card.table.defaults,
-        observed_rate=card.table.rate,
+        rows=mature.rows,
+        defaults=mature.defaults,
+        observed_rate=mature.rate,
         mean_pd=mean_pd(window, best),
         final_mean_pd=mean_pd(window, final),
         method=final.method,
@@ -164,13 +188,9 @@ def _card(case: Case, portfolio: Portfolio, stem: str) -> CardResult:
         auc=after.auc if after else np.nan,
         decision=ruling.decision,
         why=ruling.why
-        or _first_calibration(keyed_by_pd(window, best), levelled.promised, held_out.fitted("as_came")),
+        or _first_calibration(keyed_by_pd(window, best), level.promised, held_out.fitted("as_came")),
         action=proposal.action,
-        findings=[
-            *final.findings,
-            *(verdicts["development"].grounds if card.development else []),
-            *(_no_refit(refit) if isinstance(refit, UnsuitableError) else []),
-        ],
+        findings=[*final.findings, *_notes(review), *suggested],
         calibration=f"calibrations/{stem}.json",
         method_why=final.why,
         interval_method=final.band.name if final.band else None,
@@ -179,67 +199,76 @@ def _card(case: Case, portfolio: Portfolio, stem: str) -> CardResult:
         coefficients=final.coefficients,
         steps=final.steps,
         reconciliation=describe.reconciliation(portfolio, card),
-        months=months_of(card.cells, card.cells.strata.used),
+        months=months_of(cells, card.cohorts.mature),
         held_out=held_out,
-        level=levelled,
-        lights={name: verdict.light for name, verdict in verdicts.items()},
-        statistics={name: verdict.statistic for name, verdict in verdicts.items() if verdict.statistic},
-        backtests=case.measured(backtests),
-        ranking=case.measured(discrimination),
-        stability=case.measured(stability),
-        concentration=case.measured(crowding),
+        level=level,
+        lights={name: verdict.light for name, verdict in checked.verdicts.items()},
+        statistics={
+            name: verdict.statistic for name, verdict in checked.verdicts.items() if verdict.statistic
+        },
+        backtests=checked.backtests,
+        ranking=checked.ranking,
+        stability=checked.stability,
+        concentration=checked.concentration,
         cohorts=cohorts(case),
-        early=case.measured(early_read)[0],
-        evidence=ruling.evidence,
-        migration=migrations(card, card.in_force or final, config.scale.master),
-        impact=impact(card, card.in_force or card.promise, final, level, config),
-        soundness=soundness(card.cells, final, portfolio.segments, config),
-        segments=segment_levels(case),
-        segment_gain=case.measured(segment_gain),
+        early=checked.early,
+        evidence=levelled.evidence if in_force else None,
+        migration=migrations(cells, case.tested, config.scale.master),
+        impact=impact(levelled, in_force or promise, final),
+        soundness=soundness(card.cohorts, final, portfolio.segments, config),
+        segments=segment_levels(best, in_force, levelled.level),
+        segment_gain=gain,
         challenge=None,
         swap_set=None,
-        curve=describe.curve(card, best, final, case.recipe.fits and level.basis != "curve"),
+        curve=describe.curve(card, final, earlier, not is_given and level.basis != "curve"),
         special=describe.specials(card, final),
-        mapping=describe.mapping(card, final, config),
-        changes=card.changes,
-        approved=card.approved.record if card.approved else None,
+        mapping=describe.mapping(card, final, earlier, config),
+        changes=list(card.changes.effects),
+        approved=card.approved,
         definition=card.definition,
-        fingerprint=card.fingerprint,
-        reference=reference_for(case.recipe),
-        leavers=leavers(card, final, config),
-        exclusions=exclusions(case.recipe),
-        development=case.measured(agreement),
+        fingerprint=fingerprint(mature),
+        reference=reference_for(levelled, ruling, proposal),
+        leavers=leavers(card.cohorts, final, config),
+        exclusions=exclusions(levelled, review.family, best),
+        development=checked.development,
     )
 
 
-def _no_refit(error: UnsuitableError) -> list[Phrase]:
-    return [phrase("run.no_refit", problem=phrase(f"unsuitable.{error.reason}"))]
-
-
-def _unscored_notes(found: Unscored | None) -> list[Phrase]:
-    if found is None:
-        return []
-    first, last = map(month_text, (found.months[0], found.months[-1]))
-    return [phrase("unscored.own", months=len(found.months), first=first, last=last, rows=found.rows)]
-
-
-def _level_notes(recipe: Recipe, made: Mapping[str, Recipe]) -> list[Phrase]:
-    level, reference, notes = recipe.level, recipe.card.reference, []
-    if reference and is_unobserved(reference) and recipe.fits:
+def _notes(review: _Review) -> list[Phrase]:
+    levelled, card, level = review.case.levelled, review.case.card, review.case.levelled.level
+    notes = [*review.checked.verdicts["development"].grounds, *level.notes]
+    if review.ruling.action == "refit" and isinstance(levelled.fresh, UnsuitableError):
+        notes.append(phrase("run.no_refit", problem=phrase(f"unsuitable.{levelled.fresh.reason}")))
+    if card.approved and card.in_force and is_unobserved(card.in_force.reference):
         notes.append(phrase("adopted.no_cohorts"))
     if level.basis == "long_run" and level.history.years.strays:
         notes.append(phrase("run.stray_years", years=", ".join(map(str, level.history.years.strays))))
-    if level.shared_with and not len(recipe.card.cells.table(level.window, keep=True)):
-        notes.append(phrase("run.no_recent_rows"))
-    if level.shared_with:
-        sharing = [
-            made[member.name] for member in recipe.members if len(member.cells.table(level.window, keep=True))
-        ]
-        means = [(mean_pd(r.level.sample, r.proposal.final.best_estimate()), r.level.mean) for r in sharing]
-        reached, wanted = np.average(means, axis=0, weights=[r.level.sample.total for r in sharing]).tolist()
-        if abs(reached / wanted - 1) > 0.01:
-            notes.append(phrase("run.shared_mean", mean_pd=reached, target=level.rate))
+    if odd := levelled.samples.odd:
+        notes.append(phrase("run.odd_months", months=", ".join(one.month for one in odd)))
+    if unscored := card.unscored:
+        first, last = map(month_text, (unscored.months[0], unscored.months[-1]))
+        key = "unscored.since" if card.settings.since else "unscored.own"
+        notes.append(phrase(key, months=len(unscored.months), first=first, last=last, rows=unscored.rows))
     return notes
+
+
+def _shared_mean(review: _Review, reviews: Mapping[str, _Review]) -> list[Phrase]:
+    """A note, where calibrations that are kept leave the cards that share a target short of it."""
+    own, sharing = review.case.levelled.level, [reviews[member.name] for member in review.family]
+    levels = [
+        (one.case.levelled.level, one.proposal.final)
+        for one in sharing
+        if (one.case.card.cohorts.mature & own.window).any()
+    ]
+    if len(sharing) < 2 or not levels:
+        return []
+    means = [(mean_pd(level.sample, final.best_estimate()), level.mean) for level, final in levels]
+    reached, wanted = np.average(means, axis=0, weights=[level.sample.total for level, _ in levels]).tolist()
+    return (
+        [phrase("run.shared_mean", mean_pd=reached, target=own.rate)]
+        if abs(reached / wanted - 1) > 0.01
+        else []
+    )
 
 
 def _first_calibration(keyed: ScoreTable, promised: float | None, as_came: Forecast | None) -> Phrase:
@@ -254,20 +283,24 @@ def _first_calibration(keyed: ScoreTable, promised: float | None, as_came: Forec
     return phrase("decision.initial_promised", mean_pd=mean, promised=promised, reading=reading)
 
 
-def _level(case: Case) -> LevelResult:
-    card, level, proposal, config = case.card, case.level, case.recipe.proposal, case.config
+def _level(
+    levelled: Levelled, proposal: Proposal, promise: Calibration | None, cycle: Cycle | None
+) -> LevelResult:
+    card, level, samples, cells = levelled.card, levelled.level, levelled.samples, levelled.card.cohorts.cells
     table, final = level.sample, proposal.final
     mean = partial(mean_pd, table)
     reached = final.best_estimate()
     additions = []
-    for margin, step in zip(proposal.margins, final.steps[len(reached.steps) :], strict=True):
+    for margin, step in zip(proposal.margins, final.steps[len(reached.steps) :], strict=False):
         additions.append((f"margin_{margin.name}", mean(reached := reached.stepped(step))))
+    if len(reached.steps) < len(final.steps):  # The margins came with an adopted or a given calibration.
+        additions.append(("margin_held", mean(replace(final, floor=None))))
     if final.floor:
         additions.append(("floor", mean(final)))
-    promised = mean(card.promise) if card.promise else None
+    promised = mean(promise) if promise else None
     population_rate, implied_rate = card.settings.development.population_rate, None
-    if card.development and not population_rate:
-        implied_rate = card.development.population_rate(final, table)
+    if card.model.development and not population_rate:
+        implied_rate = card.model.development.population_rate(final, table)
     spans = bridge(
         sample_rate=card.sample_rate,
         population_rate=population_rate,
@@ -277,32 +310,53 @@ def _level(case: Case) -> LevelResult:
         proposed=mean(final.best_estimate()),
         additions=additions,
     )
-    length, current = float(level.history.years.shares.sum()), None
-    if today := level.today:
-        lower, upper = np.minimum(
-            level.mean * np.exp(np.array([-1, 1]) * ndtri(0.975) * today.error), 1
-        ).tolist()
-        current = CurrentLevel(level.mean, lower, upper, today.young_rows, today.young_defaults)
+    length, counted = float(level.history.years.shares.sum()), samples.counted
+    limits = rates(groups_of(counted.rekeyed(np.zeros(len(counted)))))
+    observed = Counted(
+        months_of(cells, samples.window),
+        counted.rows,
+        round(cells.distinct_defaults(samples.window)),
+        counted.rate,
+        float(limits["lower"][0]),
+        float(limits["upper"][0]),
+    )
     return LevelResult(
         basis=level.basis,
         target=level.rate if level.basis != "curve" else None,
         shared_with=level.shared_with,
         why=level.why,
-        shape_why=card.measured(sample_of).why if proposal.action == "refit" else None,
-        current=current,
-        cycle=case.measured(cycle),
+        shape_why=_shape_why(levelled) if proposal.action == "refit" else None,
+        observed=observed,
+        current=levelled.member.current,
+        odd_months=samples.odd,
+        cohorts=monthly([cells]),
+        cycle=cycle,
         # A card without rows in a shared window has its level set on all of its own.
-        months=months_of(card.cells, level.window) or months_of(card.cells, card.cells.strata.used),
+        months=months_of(cells, level.window) or months_of(cells, card.cohorts.mature),
         rows=table.rows,
         defaults=table.defaults,
         observed_rate=table.rate,
         promised=promised,
-        approved_mean_pd=mean(card.in_force.best_estimate()) if card.in_force else None,
+        approved_mean_pd=mean(card.in_force.best) if card.in_force else None,
         years=level.history.years.rows,
-        years_supplied=bool(config.target_of(card.name).history),
+        years_supplied=level.history.supplied,
         history_years=length,
         short_history=level.basis == "long_run" and length < _SHORT_HISTORY_YEARS,
         margins=proposal.margins,
         floor=final.floor,
         bridge=spans,
     )
+
+
+def _shape_why(levelled: Levelled) -> Phrase | None:
+    card, samples = levelled.card, levelled.samples
+    if card.model.development:
+        return phrase("shape.development", file=card.model.development.name)
+    if not uses_shape_sample(card.model, card.cohorts, samples):
+        return None
+    is_weighted = samples.levelled is not card.cohorts.cells
+    if samples.shape_since:
+        return phrase(
+            "shape.since_within" if is_weighted else "shape.since", month=month_text(samples.shape_since)
+        )
+    return phrase("shape.within_periods") if is_weighted else None

@@ -1,18 +1,18 @@
-"""One card in a run: its rows, its checked score, what is in force and which rows are new to it."""
+"""One card in a run: its cohorts, how its curve is fitted, what is in force and which rows are new to that."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Self, TypeVar
+from functools import partial
 
 import numpy as np
 
-from scorecal.config.model import CardSettings, Config, Definition, Target, changed
+from scorecal.config.model import CardSettings, Config, Definition, Margins, changed
 from scorecal.config.section import OnChange
-from scorecal.core.arrays import Integers, Mask
+from scorecal.core.arrays import Mask
 from scorecal.core.calibration import Calibration, Group
 from scorecal.core.curve import Curve
-from scorecal.core.errors import ScorecalError, UnsuitableError
+from scorecal.core.errors import ScorecalError, UnsuitableError, listing
 from scorecal.core.labels import label_key
 from scorecal.core.logistic import logit
 from scorecal.core.score import ScoreType
@@ -21,259 +21,265 @@ from scorecal.core.wording import Phrase
 from scorecal.fitting.fit import fit_table, resolve
 from scorecal.fitting.methods import METHODS, Method
 from scorecal.fitting.segmented import fit_within_segments
-from scorecal.portfolio.cells import Cells
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.portfolio.novelty import are_new
+from scorecal.portfolio.portfolio import Portfolio, Unscored
 from scorecal.portfolio.strata import RowStatus, month_from_text
-from scorecal.results.reference import Approved, Reference
-from scorecal.review.adopted import completed
+from scorecal.results.adopted import unobserved
+from scorecal.results.reference import Approved, Predecessor, Reference
+from scorecal.review.adopted import completed, with_margins_named
 from scorecal.review.extract.development import Development
 from scorecal.review.measures import fingerprint
-from scorecal.review.time.timeline import Timeline, timeline_of
-from scorecal.review.use.segment_levels import with_segment_levels
 
-Measured = TypeVar("Measured")
-FOLDS = 5
 _DEVELOPMENT_ROWS = "development.rows"
 
 
-class Measurable:
-    def measured(self, measure: Callable[[Self], Measured]) -> Measured:
-        """A measurement of this value, made once however many parts of a run use it."""
-        known: dict[object, Measured] = vars(self).setdefault("_measured", {})
-        if measure not in known:
-            known[measure] = measure(self)
-        return known[measure]
+@dataclass(frozen=True, eq=False)
+class CurveModel:
+    """How a card's curve is fitted. `findings` were inferred about the score, or else it is `unsuitable`."""
+
+    score: ScoreType
+    method: Method
+    by: str | None
+    development: Development | None = None
+    findings: tuple[Phrase, ...] = ()
+    unsuitable: UnsuitableError | None = None
+
+    def fit(self, table: ScoreTable) -> Calibration | UnsuitableError:
+        """The curve, within segments if the card has `by`, or the reason why there is none."""
+        fit = partial(fit_table, score=self.score, method=self.method)
+        try:
+            if self.unsuitable:
+                return self.unsuitable
+            if self.development:
+                return self.development.curve(self.score, self.method, table)
+            return fit_within_segments(table, fit, self.by) if self.by and table.by_segment else fit(table)
+        except UnsuitableError as error:
+            return error
 
 
 @dataclass(frozen=True, eq=False)
-class Card(Measurable):
-    """`findings` are what was inferred about the score. `unsuitable` says why the data contradict an approved card.
+class InForce:
+    """The PDs under test, what they are judged against, and the strata that they have never seen."""
 
-    `in_force` is the approved calibration if it can still read this card's scores. With a `development` sample,
-    that gives every new curve its shape.
-    """
+    calibration: Calibration
+    reference: Reference
+    new: Mask
+
+    @property
+    def best(self) -> Calibration:
+        return self.calibration.best_estimate()
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The settings that differ from those of the approved run, with what each calls for."""
+
+    effects: dict[str, OnChange]
+
+    @classmethod
+    def of(cls, before: Definition, now: Definition) -> "Changes":
+        found = changed(before, now)
+        # An adoption reads no data, so it knows a development file only by its path.
+        if found.pop(_DEVELOPMENT_ROWS, None) and _DEVELOPMENT_ROWS in before:
+            found[_DEVELOPMENT_ROWS] = OnChange.REFIT
+        return cls(found)
+
+    @property
+    def need_refit(self) -> bool:
+        return OnChange.REFIT in self.effects.values()
+
+    @property
+    def are_another_card(self) -> bool:
+        """Whether the score, its rows or the outcome have changed, and not just the method."""
+        of_method = {"method", *(option for method in METHODS.values() for option in method.options)}
+        return any(effect is OnChange.REFIT and key not in of_method for key, effect in self.effects.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    """All that the pipeline starts from. `in_force` is the approved calibration if it can still read these scores."""
 
     name: str
     config: Config
-    cells: Cells
-    score: ScoreType
-    findings: tuple[Phrase, ...]
-    approved: Approved | None
-    unsuitable: UnsuitableError | None = None
-    development: Development | None = None
-    accounts: str | None = None
+    source: str
+    cohorts: Cohorts
+    model: CurveModel
+    definition: Definition
+    unscored: Unscored | None
+    accounts: str | None
+    changes: Changes
+    approved: Predecessor | None = None
+    in_force: InForce | None = None
 
     @property
     def settings(self) -> CardSettings:
         return self.config.cards[self.name]
 
     @property
-    def target(self) -> Target:
-        return self.config.target_of(self.name)
-
-    @property
     def keeps_its_level(self) -> bool:
         """Upper bounds are moved by nothing but a rate that the card itself declares."""
-        return self.method.upper_bounds and not (self.settings.target and self.settings.target.rate)
-
-    @cached_property
-    def method(self) -> Method:
-        return METHODS[self.settings.method].configured(self.settings, self.target.rate)
-
-    @cached_property
-    def definition(self) -> Definition:
-        rows = {_DEVELOPMENT_ROWS: fingerprint(self.development.table)} if self.development else {}
-        return {**self.config.definition(self.name), **rows}
-
-    @property
-    def table(self) -> ScoreTable:
-        return self.cells.table(self.cells.strata.used, keep=True)
-
-    def fit(self, table: ScoreTable, method: Method | None = None) -> Calibration:
-        """By the card's own method, unless another is given, and within segments if the card has `by`."""
-        if self.development:
-            return self.development.curve(self.score, method or self.method, table)
-        fit, by = partial(fit_table, score=self.score, method=method or self.method), self.settings.by
-        return fit_within_segments(table, fit, by) if by and table.by_segment else fit(table)
-
-    def plain(self) -> Calibration:
-        """The fit to all mature rows pooled."""
-        return self.measured(_plain)
-
-    @cached_property
-    def timeline(self) -> Timeline | None:
-        if not (self.cells.strata.dated & self.cells.strata.used).any():
-            return None
-        try:
-            curve = self.in_force.best_estimate() if self.in_force else self.plain()
-        except UnsuitableError:
-            return None
-        curve = with_segment_levels(curve, self.settings.by, self.cells)
-        return timeline_of(self.cells, curve, self.config.data.horizon_months or 12)
-
-    @property
-    def levelled(self) -> Cells:
-        return self.timeline.levelled if self.timeline else self.cells
-
-    def without(self, left_out: Mask) -> "Card":
-        """The card as if these strata had not come yet."""
-        known: dict[bytes, Card] = vars(self).setdefault("_without", {})
-        return known.setdefault(left_out.tobytes(), replace(self, cells=self.cells.without(left_out)))
-
-    @cached_property
-    def folded(self) -> tuple["Card", Integers]:
-        """The card with its rows dealt into folds, and the fold of each of its strata."""
-        cells, fold = self.cells.folded(FOLDS)
-        return replace(self, cells=cells), fold
-
-    @property
-    def changes(self) -> list[str]:
-        """The settings that differ from those of the approved run."""
-        return list(self._changed)
-
-    @property
-    def reshaped(self) -> bool:
-        return OnChange.REFIT in self._changed.values()
-
-    @property
-    def redeveloped(self) -> bool:
-        """Whether the score, its rows or the outcome are others than at approval, and not just the method."""
-        of_method = {"method", *(option for method in METHODS.values() for option in method.options)}
-        return any(effect is OnChange.REFIT and key not in of_method for key, effect in self._changed.items())
-
-    @cached_property
-    def _changed(self) -> dict[str, OnChange]:
-        if self.approved is None:
-            return {}
-        before = self.approved.record.definition
-        found = changed(before, self.definition)
-        # An adoption reads no data, so it knows a development file only by its path.
-        if found.pop(_DEVELOPMENT_ROWS, None) and _DEVELOPMENT_ROWS in before:
-            found[_DEVELOPMENT_ROWS] = OnChange.REFIT
-        return found
-
-    @cached_property
-    def in_force(self) -> Calibration | None:
-        if self.approved is None or "score" in self.changes:
-            return None
-        segments = self.approved.calibration.segments
-        if segments and label_key(segments.by) != label_key(self.settings.by):
-            return None
-        old, new = self.approved.calibration.score, self.score
-        readable = (old.grades, old.words, old.kind, old.higher_is) == (
-            new.grades,
-            new.words,
-            new.kind,
-            new.higher_is,
-        )
-        return self.approved.calibration if readable else None
-
-    @cached_property
-    def reference(self) -> Reference | None:
-        """What the calibration in force is judged against."""
-        return (
-            self.approved.reference.excused(self.config.policy) if self.approved and self.in_force else None
-        )
-
-    @cached_property
-    def unseen(self) -> Mask:
-        """The used strata that the calibration in force never saw: new months or, without dates, other accounts."""
-        reference, strata = self.reference, self.cells.strata
-        used = strata.used & (self.cells.sizes > 0) & (reference is not None)
-        if reference and reference.seen and strata.dated.any():
-            seen = [month_from_text(month) for month in reference.seen]
-            return used & (strata.month > min(seen)) & ~np.isin(strata.month, seen)
-        if reference is None or self.fingerprint == reference.fingerprint:
-            return used & False
-        # An adopted calibration has no rows that these could repeat.
-        declared = self.config.data.confirmed.new_rows or not reference.fingerprint
-        if declared or are_new(self.accounts, reference.accounts):
-            return used
-        # Dated cohorts are still new to an undated approval if their horizon ended after it.
-        approval, horizon = (
-            self.approved and self.approved.record.approval,
-            self.config.data.horizon_months or 0,
-        )
-        return used & (strata.month + horizon > month_from_text(approval.effective) if approval else False)
-
-    @property
-    def first_unseen(self) -> int | None:
-        """The month in which the latest run of new cohorts begins, where there are seen ones before it."""
-        strata = self.cells.strata
-        seen = strata.month[strata.used & strata.dated & ~self.unseen & (self.cells.sizes > 0)]
-        new = strata.month[self.unseen & strata.dated]
-        earlier = seen[seen < new.max()] if len(new) else new
-        return int(new[new > earlier.max()].min()) if len(earlier) else None
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.table)
+        return self.model.method.upper_bounds and not (self.settings.target and self.settings.target.rate)
 
     @property
     def sample_rate(self) -> float | None:
         """The default rate of the sample that the card was built on."""
-        return self.development.table.rate if self.development else self.settings.development.sample_rate
+        development = self.model.development
+        return development.table.rate if development else self.settings.development.sample_rate
 
-    @cached_property
-    def promise(self) -> Calibration | None:
-        """The PDs that the card came with, corrected for its development sample. Missing scores get the mean."""
-        settings, score = self.settings, self.score
-        if settings.points:
-            promised = replace(settings.points.scale(score.higher_is).calibration(), score=score)
-        elif settings.kind in ("probability", "percent"):
-            ordinary, _ = score.split(self.table)
-            ends = np.unique(held(ordinary.rekeyed(score.to_axis(ordinary.score))).score[[0, -1]])
-            promised = Calibration("promised", score, Curve(ends, ends * score.sign))
-        else:
-            return None
-        population_rate = settings.development.population_rate
-        if self.sample_rate and population_rate:
-            promised = promised.undo_sampling(sample_rate=self.sample_rate, population_rate=population_rate)
-        ordinary, _ = score.split(self.table)
-        pds = promised.rule().pds(ordinary.score)
-        known = ~np.isnan(pds)
-        if not known.any():
-            raise ScorecalError(
-                "The scores lie nowhere near the scale that points declares. Check its anchor and pdo."
+    def on(self, cohorts: Cohorts) -> "Card":
+        """The same card on other cohorts, such as those without the held-out rows."""
+        return replace(self, cohorts=cohorts)
+
+
+@contextmanager
+def about(name: str, config: Config, source: str, cohorts: Cohorts) -> Iterator[None]:
+    """Errors raised inside name the card, its column and the data."""
+    try:
+        yield
+    except ScorecalError as error:
+        message = f'{source}, column "{config.cards[name].score}" ([cards.{name}]): {error}'
+        if isinstance(error, UnsuitableError) and name in config.portfolio.use[1:]:
+            message += (
+                f"\nThe card is calibrated only on the {cohorts.table.rows:,} rows that the cards before it in "
+                "[portfolio] use leave to it. If these are too few for a curve, give it a development.path, or take "
+                "it out of use."
             )
-        mean = float(np.average(pds[known], weights=ordinary.weight[known]))
-        return replace(promised, sample=Group(0, 0, logit(mean) - promised.shift, 0.0))
+        raise type(error)(message) from error
 
 
-def _plain(card: Card) -> Calibration:
-    return card.fit(card.table)
+def about_card(card: Card) -> AbstractContextManager[None]:
+    return about(card.name, card.config, card.source, card.cohorts)
 
 
-def prepare(
-    name: str, config: Config, cells: Cells, approved: Approved | None, development: Development | None = None
+def card_of(
+    name: str, portfolio: Portfolio, config: Config, approved: Approved | None, known: ScoreType | None = None
 ) -> Card:
-    settings = config.cards[name]
-    table = cells.table(cells.strata.used, keep=True)
-    if not len(table):
-        rows = cells.by_stratum()
-        reasons = [(status, rows[cells.strata.status == status].sum()) for status in RowStatus]
+    """A card of the config, with the calibration that was approved for it. `known` is a score to take on trust."""
+    cohorts, development = Cohorts.of(portfolio.cards[name], config.data), Development.of(portfolio, name)
+    rows = {_DEVELOPMENT_ROWS: fingerprint(development.table)} if development else {}
+    definition = {**config.definition(name), **rows}
+    changes = Changes.of(approved.record.definition, definition) if approved else Changes({})
+    # What was inferred at approval is not inferred afresh from a few new rows.
+    if approved and not changes.effects.keys() & {"score", "kind", "higher_is", "grades"}:
+        known = approved.calibration.score
+    with about(name, config, portfolio.name, cohorts):
+        model = _curve_model(name, config, cohorts, development, known)
+        if model.unsuitable and changes.need_refit:
+            raise model.unsuitable
+        facts = definition, portfolio.unscored.get(name), portfolio.accounts, changes
+        card = Card(
+            name, config, portfolio.name, cohorts, model, *facts, approved.record if approved else None
+        )
+        if approved is None or "score" in changes.effects or not _can_read(approved.calibration, model):
+            return card
+        calibration, reference = completed(
+            approved.calibration, approved.reference, cohorts, config.scale.master
+        )
+        margins = Margins.model_validate(approved.record.definition.get("margins") or {})
+        if margins.model_fields_set and not any(step.kind == "margin" for step in calibration.steps):
+            calibration = with_margins_named(calibration, margins, cohorts.rows_of(cohorts.window()))
+    record = replace(approved.record, reference=reference)
+    new = _new_rows(cohorts, record, portfolio.accounts)
+    return replace(card, approved=record, in_force=InForce(calibration, reference, new))
+
+
+def given_card(name: str, portfolio: Portfolio, config: Config, calibration: Calibration) -> Card:
+    """A calibration to validate. All rows test it, or those of the test sample, unless it was fitted to them."""
+    card = card_of(name, portfolio, config, None, calibration.score)
+    cohorts, data, fitted = card.cohorts, config.data, calibration.sample
+    with about_card(card):
+        calibration, reference = completed(
+            calibration, unobserved(calibration, None), cohorts, config.scale.master
+        )
+    rows = cohorts.mature & (cohorts.cells.strata.test | (not data.sample))
+    if not rows.any():
+        raise ScorecalError(
+            f"No row with an outcome is marked {listing(data.test_value)}. Check sample and test_value."
+        )
+    table = cohorts.rows_of(rows)
+    is_new = fitted is None or (fitted.rows, fitted.defaults) != (table.rows, table.defaults)
+    return replace(card, in_force=InForce(calibration, reference, rows & is_new))
+
+
+def _curve_model(
+    name: str, config: Config, cohorts: Cohorts, development: Development | None, known: ScoreType | None
+) -> CurveModel:
+    """Data that contradict a `known` score are a finding, and otherwise an error."""
+    settings, cells = config.cards[name], cohorts.cells
+    if not len(cohorts.table):
+        counts = ((status, cells.by_stratum() @ cells.strata.has(status)) for status in RowStatus)
         found = ", ".join(
-            f"{count:,.0f} {status.name.lower().replace('_', ' ')}" for status, count in reasons if count
+            f"{rows:,.0f} {status.name.lower().replace('_', ' ')}" for status, rows in counts if rows
         )
         raise ScorecalError(
             f"No row has a complete outcome (rows: {found}). Check as_of, horizon_months and the outcomes."
         )
-    declared, definition = settings.score_type, config.definition(name)
-    before = approved.record.definition if approved else {}
-    inherits = approved and all(
-        before.get(key) == definition[key] for key in ("score", "kind", "higher_is", "grades")
-    )
-    if approved and inherits:  # What was inferred at approval is not inferred afresh from a few new rows.
-        declared = replace(
-            declared, kind=approved.calibration.score.kind, higher_is=approved.calibration.score.higher_is
-        )
+    declared = settings.score_type
+    if known:
+        declared = replace(declared, kind=known.kind, higher_is=known.higher_is)
+    method = METHODS[settings.method].configured(settings, config.target_of(name).rate)
     try:
         # The development sample settles what a few recent rows might not, and they must then not contradict it.
         score, inferred = development.resolve(declared) if development else (declared, ())
-        score, findings = resolve(score, table)
-        card = Card(name, config, cells, score, inferred + findings, approved, None, development)
+        score, findings = resolve(score, cohorts.table)
     except UnsuitableError as error:
-        card = Card(name, config, cells, declared, (), approved, error, development)
-        if not inherits or card.reshaped:
+        if not known:
             raise
-    return replace(card, approved=completed(approved, cells, config)) if approved and card.in_force else card
+        return CurveModel(declared, method, settings.by, development, unsuitable=error)
+    return CurveModel(score, method, settings.by, development, inferred + findings)
+
+
+def _can_read(calibration: Calibration, model: CurveModel) -> bool:
+    old, new, segments = calibration.score, model.score, calibration.segments
+    if segments and label_key(segments.by) != label_key(model.by):
+        return False
+    return (old.grades, old.words, old.kind, old.higher_is) == (
+        new.grades,
+        new.words,
+        new.kind,
+        new.higher_is,
+    )
+
+
+def _new_rows(cohorts: Cohorts, record: Predecessor, accounts: str | None) -> Mask:
+    """The mature strata that an approved calibration never saw: new months or, without dates, other accounts."""
+    reference, mature, strata = record.reference, cohorts.mature, cohorts.cells.strata
+    if reference.seen and strata.dated.any():
+        seen = [month_from_text(month) for month in reference.seen]
+        return mature & (strata.month > min(seen)) & ~np.isin(strata.month, seen)
+    if fingerprint(cohorts.table) == reference.fingerprint:
+        return np.zeros_like(mature)
+    # An adopted calibration has no rows that these could repeat.
+    if cohorts.data.confirmed.new_rows or not reference.fingerprint or are_new(accounts, reference.accounts):
+        return mature
+    if record.approval is None:
+        return np.zeros_like(mature)
+    # Dated cohorts are still new to an undated approval if their horizon ended after it.
+    return mature & (
+        strata.month + (cohorts.data.horizon_months or 0) > month_from_text(record.approval.effective)
+    )
+
+
+def promise_of(card: Card) -> Calibration | None:
+    """The PDs that the card came with, corrected for its development sample. Missing scores get the mean."""
+    settings, score = card.settings, card.model.score
+    ordinary, _ = score.split(card.cohorts.table)
+    if settings.points:
+        promised = replace(settings.points.scale(score.higher_is).calibration(), score=score)
+    elif settings.kind in ("probability", "percent"):
+        ends = np.unique(held(ordinary.rekeyed(score.to_axis(ordinary.score))).score[[0, -1]])
+        promised = Calibration("promised", score, Curve(ends, ends * score.sign))
+    else:
+        return None
+    population_rate = settings.development.population_rate
+    if card.sample_rate and population_rate:
+        promised = promised.undo_sampling(sample_rate=card.sample_rate, population_rate=population_rate)
+    pds = promised.rule().pds(ordinary.score)
+    known = ~np.isnan(pds)
+    if not known.any():
+        raise ScorecalError(
+            "The scores lie nowhere near the scale that points declares. Check its anchor and pdo."
+        )
+    mean = float(np.average(pds[known], weights=ordinary.weight[known]))
+    return replace(promised, sample=Group(0, 0, logit(mean) - promised.shift, 0.0))

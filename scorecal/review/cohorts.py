@@ -6,11 +6,11 @@ from scorecal.core.arrays import Integers, Mask
 from scorecal.core.calibration import Calibration
 from scorecal.core.ranking import ranking
 from scorecal.core.scales import MasterScale
+from scorecal.portfolio.cells import Cells
 from scorecal.portfolio.strata import RowStatus, month_text
 from scorecal.results.checks import GradeMigration
 from scorecal.results.rates import Cohort
-from scorecal.review.card import Card
-from scorecal.review.case import Case
+from scorecal.review.checks.case import Case
 from scorecal.review.measures import by_row, keyed_by_pd, pds_at
 from scorecal.validation.backtest import groups_of, rates
 from scorecal.validation.stability import migration
@@ -20,7 +20,8 @@ _MOST_COHORTS = 30
 
 def cohorts(case: Case) -> list[Cohort]:
     """Observed against predicted, Gini and PSI by month, quarter or year. Immature and excluded rows stand apart."""
-    cells, strata, calibration, new = case.card.cells, case.card.cells.strata, case.tested, case.card.unseen
+    cells, calibration, in_force = case.card.cohorts.cells, case.tested, case.card.in_force
+    strata = cells.strata
     present, excluded, strata = strata.dated & (cells.sizes > 0), strata.excluded, strata.without_exclusions()
     mature = present & strata.used
     if not mature.any():
@@ -31,11 +32,8 @@ def cohorts(case: Case) -> list[Cohort]:
         & ((strata.status == RowStatus.IMMATURE) | (strata.month > strata.month[mature].max()))
     )
     months = np.unique(strata.month[mature | young])
-    length = (
-        12
-        if (months % 12 == 0).all()
-        else next((size for size in (1, 3) if len(np.unique(months // size)) <= _MOST_COHORTS), 12)
-    )
+    lengths = (size for size in (1, 3) if size >= case.card.cohorts.period)
+    length = next((size for size in lengths if len(np.unique(months // size)) <= _MOST_COHORTS), 12)
     parts = [
         (is_mature, is_excluded, period, side & (strata.month // length == period))
         for is_mature, within in ((True, mature), (False, young))
@@ -50,7 +48,7 @@ def cohorts(case: Case) -> list[Cohort]:
         keyed = keyed_by_pd(table, calibration)
         start = month_text(period * length)
         label = {1: start, 3: f"{start[:4]} Q{period % 4 + 1}", 12: start[:4]}[length]
-        role = "excluded" if is_excluded else "new" if new[chosen].any() else "fitted"
+        role = "excluded" if is_excluded else "new" if in_force and in_force.new[chosen].any() else "fitted"
         [row] = by_row(rates(groups_of(keyed)))
         stable = case.mix.stability(table, calibration.score, case.config.policy.amber_level)
         rows.append(
@@ -66,9 +64,9 @@ def cohorts(case: Case) -> list[Cohort]:
     return rows
 
 
-def migrations(card: Card, calibration: Calibration, scale: MasterScale) -> GradeMigration | None:
+def migrations(cells: Cells, calibration: Calibration, scale: MasterScale) -> GradeMigration | None:
     """Moves between grades from a year before the latest month (or the nearest month to that) to the latest."""
-    cells, strata = card.cells, card.cells.strata
+    strata = cells.strata
     rated = strata.dated & strata.scored & (cells.sizes > 0)
     months = np.unique(strata.month[rated])
     if cells.obligor is None or cells.hashes is None or len(months) < 2:

@@ -19,7 +19,7 @@ from scorecal.results.rates import Rates
 from scorecal.review.card import Card
 from scorecal.review.holdout import Split
 from scorecal.review.measures import by_row, months_of, pds_on
-from scorecal.review.recipe import Recipe
+from scorecal.review.pipeline import Proposal, finished, propose
 from scorecal.validation.backtest import reliability_bins
 from scorecal.validation.evaluation import evaluate_table
 
@@ -40,7 +40,7 @@ class Comparison:
         if isinstance(curves, UnsuitableError):
             return None
         found = []
-        for curve, whole in zip(curves, self.split.test_tables, strict=True):
+        for curve, whole in zip(curves, self.split.tables, strict=True):
             pds, table = pds_on(whole, curve), whole.detailed
             if name == "as_came" and (unit := curve.score.unit):  # Its exact 0 and 1 are judged as they came.
                 ends = (table.score == 0) | (table.score == unit)
@@ -55,8 +55,8 @@ class Comparison:
             self.split,
             next(name for name in ("margins", action, "chosen") if name in self.forecasts),
         )
-        table, base = ScoreTable.merge(split.test_tables), self.pds(after)
-        ordinary = card.score.split(table)[0]
+        table, base = ScoreTable.merge(split.tables), self.pds(after)
+        ordinary = card.model.score.split(table)[0]
         # One list of calibrations may stand under two names.
         names = {id(curves): name for name, curves in self.forecasts.items()} | {
             id(self.forecasts[after]): after
@@ -68,8 +68,8 @@ class Comparison:
             months=months_of(split.cells, np.logical_or.reduce(split.tests)),
             rows=table.rows,
             defaults=table.defaults,
-            score_auc=ranking(ordinary if card.score.sign > 0 else ordinary.reversed()).auc,
-            seen=bool(card.in_force and not card.unseen.any()),
+            score_auc=ranking(ordinary if card.model.score.sign > 0 else ordinary.reversed()).auc,
+            seen=bool(card.in_force and not card.in_force.new.any()),
             before=next((name for name in ("keep", "as_came") if name in self.forecasts), None),
             after=after,
             forecasts={name: found[id(curves)] for name, curves in self.forecasts.items()},
@@ -80,7 +80,7 @@ class Comparison:
             error = self.forecasts[name]
             assert isinstance(error, UnsuitableError)
             return Unsuitable(Sentence(error), error.reason)
-        tables = [table.detailed for table in self.split.test_tables]
+        tables = [table.detailed for table in self.split.tables]
         keyed = [table.rekeyed(own) for table, own in zip(tables, pds, strict=True)]
         pooled = ScoreTable.merge(keyed)
         found = evaluate_table(pooled)
@@ -95,27 +95,27 @@ class Comparison:
         )
 
 
-def compare(recipe: Recipe, split: Split) -> Comparison:
-    """Every forecast but the card as it came and the one in force comes from the recipe, so all have one level."""
-    card, forecasts = recipe.card, dict[str, Curves]()
-    if not recipe.fits:
-        return Comparison(split, {"keep": [recipe.proposal.final]})
-    if promise := card.promise:
+def compare(card: Card, promise: Calibration | None, proposal: Proposal, split: Split) -> Comparison:
+    """Every forecast but the card as it came and the one in force comes from the pipeline, so all have one level."""
+    if split.kind == "given":
+        return Comparison(split, {"keep": [proposal.final]})
+    forecasts: dict[str, Curves] = {}
+    if promise:
         forecasts["as_came"] = [promise] * len(split.tests)
-        forecasts["shifted"] = split.proposed(lambda trained: trained.finished("shift", promise))
+        forecasts["shifted"] = split.proposed(partial(finished, action="shift", curve=promise))
     for name, method in METHODS.items():
         if method.compared:
-            other = None if name == card.settings.method else method
-            forecasts[name] = split.proposed(partial(Recipe.propose, action="refit", method=other))
-    forecasts["chosen"] = forecasts.get(card.settings.method) or split.proposed(
-        partial(Recipe.propose, action="refit")
-    )
+            is_own = name == card.settings.method
+            forecasts[name] = (
+                split.refits if is_own else split.proposed(partial(propose, action="refit", method=method))
+            )
+    forecasts["chosen"] = split.refits
     if card.in_force:
-        forecasts["keep"] = [card.in_force] * len(split.tests)
-        if recipe.proposal.action == "keep" and recipe.proposal.final is not card.in_force:
-            forecasts["margins"] = split.proposed(partial(Recipe.propose, action="keep"))
-        forecasts["shift"] = split.proposed(partial(Recipe.propose, action="shift"))
-        forecasts["refit"] = forecasts["chosen"]
+        forecasts["keep"] = [card.in_force.calibration] * len(split.tests)
+        if proposal.action == "keep" and proposal.final is not card.in_force.calibration:
+            forecasts["margins"] = split.proposed(partial(propose, action="keep"))
+        forecasts["shift"] = split.proposed(partial(propose, action="shift"))
+        forecasts["refit"] = split.refits
     return Comparison(split, forecasts)
 
 

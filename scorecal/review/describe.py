@@ -20,6 +20,7 @@ from scorecal.core.scales import MasterScale
 from scorecal.core.score import MISSING
 from scorecal.core.table import ScoreTable
 from scorecal.portfolio.cells import Cells
+from scorecal.portfolio.cohorts import calendar_period
 from scorecal.portfolio.portfolio import Portfolio
 from scorecal.portfolio.rounding import rounded
 from scorecal.portfolio.strata import RowStatus
@@ -59,6 +60,7 @@ def data(portfolio: Portfolio) -> DataFacts:
         months=months_of(everything, strata.status != RowStatus.AFTER_AS_OF),
         live_rows=round(everything.by_stratum()[strata.open].sum()),
         uncovered_rows=covered.take(covered.score == 0).rows,
+        yearly=calendar_period(strata.month[strata.dated & strata.scored]) == 12,
         skipped_notes=portfolio.skipped_notes,
         segments=portfolio.segments,
         obligors_repeat=any(cells.obligor is not None for cells in portfolio.cards.values()),
@@ -70,9 +72,9 @@ def data(portfolio: Portfolio) -> DataFacts:
 
 def reconciliation(portfolio: Portfolio, card: Card) -> list[Reconciled]:
     """Lines that add up from the data to the card's sample."""
-    strata, rows = card.cells.strata, card.cells.by_stratum()
+    strata, rows = card.cohorts.cells.strata, card.cohorts.cells.by_stratum()
     marked = rows * (strata.bad | strata.late)
-    everything, own = _totals(portfolio.everything), _totals(card.cells)
+    everything, own = _totals(portfolio.everything), _totals(card.cohorts.cells)
 
     def less(line: str, chosen: Mask, reason: str | None = None) -> Reconciled:
         return Reconciled(line, -round(rows[chosen].sum()), -round(marked[chosen].sum()), reason)
@@ -90,16 +92,16 @@ def reconciliation(portfolio: Portfolio, card: Card) -> list[Reconciled]:
             lines.append(less(status.name.lower(), strata.status == status))
     lines.append(Reconciled("late_default", 0, -round(rows[strata.used & strata.late].sum())))
     left_out = [line for line in lines if line.rows or line.defaults or line.reason]
-    return [everything, *left_out, Reconciled("sample", card.table.rows, card.table.defaults)]
+    return [everything, *left_out, Reconciled("sample", card.cohorts.table.rows, card.cohorts.table.defaults)]
 
 
-def curve(card: Card, best: Calibration, final: Calibration, to_level: bool) -> CurveTable:
+def curve(card: Card, final: Calibration, before: Calibration | None, to_level: bool) -> CurveTable:
     """The curve over the bulk of the scores, and the observed rates of all used rows in bands.
 
     Those rows may have another level than the curve's. With `to_level` their rates are also moved to it.
     """
-    score, best, final = best.score, best.overall(), final.overall()
-    ordinary, _ = score.split(card.table)
+    score, best, final = final.score, final.best_estimate().overall(), final.overall()
+    ordinary, _ = score.split(card.cohorts.table)
     scores = np.arange(1.0, len(score.grades) + 1) if score.grades else _spread(ordinary, best)
     log_odds = best.rule().log_odds_at(scores)
     margin = (
@@ -107,7 +109,6 @@ def curve(card: Card, best: Calibration, final: Calibration, to_level: bool) -> 
         if best.band
         else np.full(len(scores), np.nan)
     )
-    before = _earlier(card)
     pds = expit([log_odds, log_odds - margin, log_odds + margin]).tolist()
     pds += [final.rule().pds(scores), before.rule().pds(scores) if before else np.full(len(scores), np.nan)]
     points = [CurvePoint(at, score.label(at), *row) for at, *row in zip(scores.tolist(), *pds, strict=True)]
@@ -131,10 +132,6 @@ def _with_odds_times(band: ObservedBand, ratio: float) -> ObservedBand:
     return replace(band, default_rate=rate, lower=lower, upper=upper)
 
 
-def _earlier(card: Card) -> Calibration | None:
-    return card.in_force.overall() if card.in_force else card.promise
-
-
 def _bulk(ordinary: ScoreTable, tail: float) -> Floats:
     at = np.searchsorted(np.cumsum(ordinary.weight), np.array([tail, 1 - tail]) * ordinary.total)
     low, lower, upper, high = ordinary.score[[at[0], len(ordinary) // 20, -1 - len(ordinary) // 20, at[1]]]
@@ -152,7 +149,7 @@ def specials(card: Card, final: Calibration) -> list[SpecialGroup]:
     """Each special group and the missing scores, whether or not the data have any."""
     final = final.overall()
     score, best = final.score, final.best_estimate()
-    _, seen = score.split(card.table)
+    _, seen = score.split(card.cohorts.table)
     rows = []
     for name in dict.fromkeys([*(score.special or {}), MISSING]):
         code = np.array([next((code for code, group in score.codes.items() if group == name), np.nan)])
@@ -164,10 +161,10 @@ def specials(card: Card, final: Calibration) -> list[SpecialGroup]:
     return rows
 
 
-def mapping(card: Card, final: Calibration, config: Config) -> list[MappedScore]:
+def mapping(card: Card, final: Calibration, earlier: Calibration | None, config: Config) -> list[MappedScore]:
     """Score to PD, grade and aligned points at round scores. `export` writes the complete table."""
     score, final = final.score, final.overall()
-    ordinary, _ = score.split(card.table)
+    ordinary, _ = score.split(card.cohorts.table)
     if score.grades:
         scores = np.arange(1.0, len(score.grades) + 1)
     elif score.unit:
@@ -175,7 +172,7 @@ def mapping(card: Card, final: Calibration, config: Config) -> list[MappedScore]
     else:
         scores = ordinary.score if len(ordinary) <= _MAPPING_ROWS else _round_scores(ordinary)
     scores = np.concatenate([scores, list(score.codes), [np.nan]])
-    pds, earlier = final.rule().pds(scores), _earlier(card)
+    pds = final.rule().pds(scores)
     before = earlier.rule().pds(scores) if earlier else np.full(len(scores), np.nan)
     grades = config.scale.master.grade(np.nan_to_num(before))
     columns = (
@@ -217,7 +214,7 @@ def _possible_cut_offs(
 ) -> tuple[list[float | str | None], list[bool]]:
     """Each grade's cut-off among the scores that the card gives, and whether it gives any score that good."""
     score = final.score
-    given = score.split(card.cells.table(card.cells.sizes > 0, keep=True))[0].score
+    given = score.split(card.cohorts.cells.table(card.cohorts.cells.sizes > 0))[0].score
     given = np.arange(1.0, len(score.grades) + 1) if score.grades else given
     if not len(given):
         return [None] * len(scale), [False] * len(scale)
@@ -242,7 +239,7 @@ def common_scale(
 ) -> CommonScale:
     """The crosswalk, and whether each grade has one default rate on every card, on all used rows."""
     scale, points = config.scale.master, config.scale.points.scale()
-    keyed = [keyed_by_pd(card.table, finals[card.name]) for card in cards]
+    keyed = [keyed_by_pd(card.cohorts.table, finals[card.name]) for card in cards]
     tables = [table.rekeyed(scale.positions(table.score).astype(float)) for table in keyed]
     correlations = np.ones((len(scale), 1, 1))
     if shared := portfolio.shared_defaults:
@@ -250,7 +247,7 @@ def common_scale(
         for card in cards:
             scores, step = shared.scores[card.name], portfolio.rounding[card.name]
             own = ~np.isinf(scores)
-            scores = rounded(scores[own], step, list(card.score.codes)) if step else scores[own]
+            scores = rounded(scores[own], step, list(card.model.score.codes)) if step else scores[own]
             grades.append(np.full(len(own), -1))
             grades[-1][own] = scale.positions(
                 pds_at(scores, shared.segments.get(card.name), finals[card.name])

@@ -1,6 +1,6 @@
-"""How the approved calibration has done on the outcomes that it never saw.
+"""How the PDs in force have done on the outcomes that they never saw, outside any odd months.
 
-Every test counts the error of the approved fit as well as that of the new outcomes.
+Every test counts the error of their own fit as well as that of the new outcomes.
 """
 
 import math
@@ -20,18 +20,108 @@ from scorecal.core.table import ScoreTable
 from scorecal.fitting.choice import bend_p_value
 from scorecal.fitting.platt import fit_platt
 from scorecal.fitting.smooth.curve import fit_smooth
-from scorecal.results.checks import Criterion, Discrimination, Evidence
+from scorecal.portfolio.cohorts import Cohorts
+from scorecal.portfolio.strata import month_from_text
+from scorecal.results.checks import Criterion, Discrimination, Evidence, LevelTest
 from scorecal.results.rates import Period
-from scorecal.review.card import Card
+from scorecal.results.reference import Reference
+from scorecal.review.card import InForce
 from scorecal.review.judge import gap_p_values
+from scorecal.review.level.segments import with_segment_levels
 from scorecal.review.measures import centre_of, implied_gini, information, keyed_by_pd, months_of
-from scorecal.review.time.timeline import since
-from scorecal.review.use.segment_levels import moved_segment, with_segment_levels
+from scorecal.review.samples import Samples
 from scorecal.validation.backtest import Groups, groups_of
 from scorecal.validation.multiple import holm
 from scorecal.validation.slope import recalibration
 
+# A finding on the shape or the ranking needs cohorts of this many months, since a shorter spell may pass.
+LEAST_SHAPE_MONTHS = 6
 _POWER = 0.8
+
+
+def monitor(
+    in_force: InForce,
+    cohorts: Cohorts,
+    samples: Samples,
+    policy: Policy,
+    *,
+    initial_auc: float | None,
+    all_years: bool,
+) -> Evidence:
+    """The level on the observation window, or with `all_years` on all cohorts; and the shape since it was fitted."""
+    reference, new = in_force.reference.capped(policy), in_force.new & cohorts.mature
+    window = cohorts.mature if all_years else samples.window
+
+    def level_on(rows: Mask) -> LevelTest:
+        return _level_test(cohorts, rows, in_force.best, reference, policy)
+
+    has_odd_months = (window & ~samples.usual).any()
+    evidence = Evidence(
+        level=level_on(new & window & samples.usual),
+        window=level_on(window),
+        usual_window=level_on(window & samples.usual) if has_odd_months else None,
+    )
+    # A shift does not restart the count of cohorts that test the shape.
+    if reference.shape_until and len(cohorts.months):
+        new = new | (cohorts.cells.strata.month > month_from_text(reference.shape_until))
+    if not (rows := new & samples.shape).any():
+        return evidence
+    # Segments are levelled anew, lest one that has moved pass for a change of shape.
+    best = in_force.best
+    if best.segments:
+        best = with_segment_levels(best, best.segments.by, cohorts, rows)
+    levelled, months = samples.levelled.table(rows), months_of(cohorts.cells, rows)
+    ranked = against_reference(keyed_by_pd(cohorts.rows_of(rows), best), months, reference, initial_auc)
+    ordinary = keyed_by_pd(best.score.split(levelled)[0], best)
+    line = recalibration(ordinary)
+    p_value = 2 * ndtr(-abs(line.slope - 1) / math.sqrt(line.slope_se**2 + reference.slope_variance))
+    defaults, (group, special) = cohorts.cells.distinct_defaults(rows), _moved_special(levelled, best, policy)
+    is_long_enough = months is None or cohorts.length(rows) >= LEAST_SHAPE_MONTHS
+    return replace(
+        evidence,
+        ranking=ranked,
+        gini=criterion(ranked.share, ranked.p_value, ranked.share < policy.gini_red, policy),
+        slope=criterion(
+            line.slope, p_value, line.slope < policy.slope_low or line.slope > policy.slope_high, policy
+        ),
+        bend=bend_from_line(ordinary, reference.information, policy) if line.slope > 0 else Criterion(),
+        special=special,
+        special_name=group,
+        shape_months=months,
+        shape_defaults=defaults,
+        shape_counts=is_long_enough and defaults >= policy.least_new_defaults,
+        reference_counts=bool(initial_auc) or reference.ranking_defaults >= policy.least_new_defaults,
+    )
+
+
+def criterion(value: float, p_value: float, material: bool, policy: Policy) -> Criterion:
+    return Criterion(float(value), float(p_value), bool(material), bool(p_value < policy.decision_level))
+
+
+def _level_test(
+    cohorts: Cohorts, rows: Mask, best: Calibration, reference: Reference, policy: Policy
+) -> LevelTest:
+    if not rows.any():
+        return LevelTest()
+    keyed = keyed_by_pd(cohorts.rows_of(rows), best)
+    whole = groups_of(keyed)
+    # On another score mix, an error in the approved slope shows as an error in level.
+    variance = (
+        reference.level_variance + reference.slope_variance * (centre_of(keyed) - reference.centre) ** 2
+    )
+    ratio, defaults = float(whole.rate[0] / whole.pds[0]), cohorts.cells.distinct_defaults(rows)
+    z = float(ndtri(1 - policy.decision_level / 2) + ndtri(_POWER))
+    return LevelTest(
+        **vars(
+            criterion(ratio, gap_p_values(whole, variance)[0], abs(ratio - 1) > policy.material_gap, policy)
+        ),
+        months=months_of(cohorts.cells, rows),
+        rows=keyed.rows,
+        observed=defaults,
+        expected=defaults / ratio if ratio else float(whole.size[0] * whole.pds[0]),
+        fit_error=math.sqrt(variance),
+        detectable=math.expm1(min(z * math.sqrt(1 / information(keyed) + variance), 20)),
+    )
 
 
 def slope_variance(keyed: ScoreTable) -> float:
@@ -41,53 +131,22 @@ def slope_variance(keyed: ScoreTable) -> float:
     return 1 / (spread * keyed.efficiency(pds)) if len(keyed) > 1 and spread > 0 else 0.0
 
 
-def criterion(value: float, p_value: float, material: bool, policy: Policy) -> Criterion:
-    return Criterion(float(value), float(p_value), bool(material), bool(p_value < policy.decision_level))
-
-
-def new_outcomes(card: Card) -> Evidence:
-    """The level on all new cohorts, and the shape and ranking on those that speak for today's slope."""
-    reference, policy = card.reference, card.config.policy
-    if reference is None or card.in_force is None or not card.unseen.any():
-        return Evidence()
-    best, rows, ranked = card.measured(_approved_shape), _of_todays_slope(card), card.measured(new_ranking)
-    ordinary = keyed_by_pd(best.score.split(card.levelled.table(rows, keep=True))[0], best)
-    line = recalibration(ordinary)
-    p_value = 2 * ndtr(-abs(line.slope - 1) / math.sqrt(line.slope_se**2 + reference.slope_variance))
-    tilted = line.slope < policy.slope_low or line.slope > policy.slope_high
-    name, segment = card.measured(_moved_segment)
-    bend = bend_from_line(ordinary, reference.information, policy) if line.slope > 0 else Criterion()
-    looks, (group, special) = (
-        looks_in_a_year(card),
-        _moved_special(card.levelled.table(rows, keep=True), best, policy),
+def against_reference(
+    keyed: ScoreTable, months: Period, reference: Reference | None, initial_auc: float | None
+) -> Discrimination:
+    """The AUC against its reference, which is lowered where a narrower score mix alone explains a fall."""
+    found, auc = ranking(keyed), initial_auc or (reference.auc if reference else np.nan)
+    figures = Discrimination(
+        months, keyed.defaults, found.auc, found.auc_se, *found.interval(), found.gini, found.ks, auc
     )
-
-    # A change within the new cohorts was dated by these same outcomes, from among all the new months.
-    if (card.unseen & ~rows).any():
-        looks *= len(np.unique(card.cells.strata.month[card.unseen]))
-
-    def shape(value: float, p_value: float, material: bool) -> Criterion:
-        return criterion(value, float(np.minimum(p_value * looks, 1)), material, policy)
-
-    return replace(
-        level_on(card, card.unseen),
-        segment=segment,
-        segment_name=name,
-        gini=shape(ranked.share, ranked.p_value, ranked.share < policy.gini_red),
-        slope=shape(line.slope, p_value, tilted),
-        bend=shape(bend.value, bend.p_value, bend.material),
-        special=shape(special.value, special.p_value, special.material),
-        special_name=group,
-        shape_months=months_of(card.cells, rows),
-    )
-
-
-def looks_in_a_year(card: Card) -> float:
-    """A false alarm would rest new PDs on a few months, so a test on part of a year allows for the rest."""
-    months = card.cells.strata.month[card.unseen & card.cells.strata.dated]
-    if card.timeline is None or not len(months):
-        return 1.0
-    return max(12 / (np.ptp(months) + card.timeline.step), 1.0)
+    if not auc > 0.5:
+        return figures
+    gini = 2 * auc - 1
+    if reference and reference.implied_gini > 0 and (implied := implied_gini(keyed)) > 0:
+        gini *= min(1.0, implied / reference.implied_gini)
+    error = 0.0 if initial_auc or not reference else float(np.nan_to_num(reference.auc_se))
+    p_value, exact = found.p_below((1 + gini) / 2, error), found.p_below(auc)
+    return replace(figures, reference_gini=gini, share=found.gini / gini, p_value=p_value, ecb_p_value=exact)
 
 
 def _moved_special(table: ScoreTable, best: Calibration, policy: Policy) -> tuple[str | None, Criterion]:
@@ -107,82 +166,6 @@ def _moved_special(table: ScoreTable, best: Calibration, policy: Policy) -> tupl
     material = np.abs(ratios - 1) > policy.material_grade_gap
     at = int(np.argmin(p_values - material))
     return list(special)[at], criterion(ratios[at], p_values[at], material[at], policy)
-
-
-def _moved_segment(card: Card) -> tuple[str | None, Criterion]:
-    assert card.in_force is not None
-    return moved_segment(card.cells, card.unseen, card.in_force.best_estimate(), card.config.policy)
-
-
-def _approved_shape(card: Card) -> Calibration:
-    """The best estimate in force. A segment that has moved is levelled anew, lest it pass for a change of shape."""
-    assert card.in_force is not None
-    best = card.in_force.best_estimate()
-    if not card.measured(_moved_segment)[1].fails:
-        return best
-    return with_segment_levels(best, card.settings.by, card.cells.without(~card.unseen))
-
-
-def _of_todays_slope(card: Card) -> Mask:
-    """The new cohorts since any likely change of slope, which years of sound ones before it would otherwise hide."""
-    rows = card.unseen & since(card.cells, card.timeline.slope_change(0.75) if card.timeline else None)
-    return rows if rows.any() else card.unseen
-
-
-def new_ranking(card: Card) -> Discrimination:
-    rows = _of_todays_slope(card)
-    keyed = keyed_by_pd(card.cells.table(rows, keep=True), card.measured(_approved_shape))
-    return against_reference(card, keyed, months_of(card.cells, rows))
-
-
-def against_reference(card: Card, keyed: ScoreTable, months: Period) -> Discrimination:
-    """The AUC against its reference, which is lowered where a narrower score mix alone explains a fall."""
-    found, reference, initial = ranking(keyed), card.reference, card.settings.initial_auc
-    auc = initial or (reference.auc if reference else np.nan)
-    figures = Discrimination(
-        months, keyed.defaults, found.auc, found.auc_se, *found.interval(), found.gini, found.ks, auc
-    )
-    if not auc > 0.5:
-        return figures
-    gini = 2 * auc - 1
-    if reference and reference.implied_gini > 0 and (implied := implied_gini(keyed)) > 0:
-        gini *= min(1.0, implied / reference.implied_gini)
-    error = 0.0 if initial or not reference else float(np.nan_to_num(reference.auc_se))
-    return replace(
-        figures,
-        reference_gini=gini,
-        share=found.gini / gini,
-        p_value=found.p_below((1 + gini) / 2, error),
-        ecb_p_value=found.p_below(auc),
-    )
-
-
-def is_still_weak(card: Card) -> bool:
-    """Whether an earlier finding that the card should be redeveloped stands: it has not changed or recovered."""
-    if not (card.reference and card.reference.redevelop) or card.redeveloped:
-        return False
-    found, policy = card.measured(new_outcomes), card.config.policy
-    return not (found.gini.value >= policy.gini_amber and found.observed >= policy.least_new_defaults)
-
-
-def level_on(card: Card, rows: Mask) -> Evidence:
-    """Observed over expected defaults on some new rows."""
-    reference, policy = card.reference, card.config.policy
-    assert reference is not None and card.in_force is not None
-    keyed = keyed_by_pd(card.cells.table(rows, keep=True), card.in_force.best_estimate())
-    whole = groups_of(keyed)
-    # On another score mix, an error in the approved slope shows as an error in level.
-    variance = (
-        reference.level_variance + reference.slope_variance * (centre_of(keyed) - reference.centre) ** 2
-    )
-    ratio = float(whole.rate[0] / whole.pds[0])
-    level = criterion(ratio, gap_p_values(whole, variance)[0], abs(ratio - 1) > policy.material_gap, policy)
-    z = float(ndtri(1 - policy.decision_level / 2) + ndtri(_POWER))
-    detectable = math.expm1(min(z * math.sqrt(1 / information(keyed) + variance), 20))
-    # Monthly snapshots repeat a default, so defaults are counted as independent events.
-    events = keyed.defaults if keyed.obligors is None else min(keyed.defaults, float(whole.events[0]))
-    expected = events / ratio if ratio else float(whole.size[0] * whole.pds[0])
-    return Evidence(keyed.rows, events, expected, detectable, level=level)
 
 
 def bend_from_line(keyed: ScoreTable, known: float, policy: Policy) -> Criterion:

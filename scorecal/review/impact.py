@@ -2,33 +2,32 @@
 
 import numpy as np
 
-from scorecal.config.model import Config
 from scorecal.config.use import ImpactSettings
 from scorecal.core.arrays import Floats, Mask, dot
 from scorecal.core.calibration import Calibration
 from scorecal.core.scales import MasterScale
 from scorecal.core.table import ScoreTable
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.results.impact import Amount, Capital, CutOff, ExpectedLoss, Impact, Regrading
-from scorecal.review.card import Card
-from scorecal.review.level.target import Level, latest
 from scorecal.review.measures import mean_pd, months_of, pds_on
+from scorecal.review.pipeline import Levelled
 from scorecal.review.use.cut_offs import Limit, configured_limits, illustrative_limits
 from scorecal.validation.capital import risk_weight
 
 _USUAL_MATURITY = 2.5
 
 
-def book_of(card: Card) -> tuple[str, Mask]:
-    """The accounts that are still open or, if the data show none, those of the latest mature year."""
-    strata, present = card.cells.strata, card.cells.sizes > 0
-    options = (("live", strata.open), ("carrier", latest([card])), ("carrier", strata.used))
+def book_of(cohorts: Cohorts, window: Mask) -> tuple[str, Mask]:
+    """The accounts that are still open or, if the data show none, those of the observation window."""
+    present, options = cohorts.cells.sizes > 0, (("live", cohorts.cells.strata.open), ("carrier", window))
     return next((kind, rows & present) for kind, rows in options if (rows & present).any())
 
 
-def impact(card: Card, old: Calibration | None, new: Calibration, level: Level, config: Config) -> Impact:
+def impact(levelled: Levelled, old: Calibration | None, new: Calibration) -> Impact:
     """`old` is what is in force or, failing that, what the card promises. Both are graded on today's scale."""
-    kind, rows = book_of(card)
-    table, settings = card.cells.table(rows, keep=True), config.impact
+    card, level, config = levelled.card, levelled.level, levelled.card.config
+    kind, rows = book_of(card.cohorts, levelled.samples.window)
+    table, settings = card.cohorts.rows_of(rows), config.impact
     before, after = pds_on(table, old) if old else None, pds_on(table, new)
     regrading = Regrading()
     if before is not None:
@@ -36,7 +35,7 @@ def impact(card: Card, old: Calibration | None, new: Calibration, level: Level, 
         regrading = _regrading(against, table.detailed, before, after, config.scale.master)
     losses = loss = capital = None
     if settings.loss_rate:
-        exposure = card.cells.exposure(rows)
+        exposure = card.cohorts.cells.exposure(rows)
         losses = exposure * after * settings.loss_rate
         amount = _amount(exposure * settings.loss_rate, before, after)
         loss = ExpectedLoss(**vars(amount), exposure=float(exposure.sum()), loss_rate=settings.loss_rate)
@@ -45,7 +44,7 @@ def impact(card: Card, old: Calibration | None, new: Calibration, level: Level, 
     return Impact(
         **vars(regrading),
         book=kind,
-        months=months_of(card.cells, rows),
+        months=months_of(card.cohorts.cells, rows),
         rows=table.rows,
         new_mean_pd=mean_pd(table, new),
         illustrative=not limits,

@@ -32,31 +32,39 @@ def gap_p_values(groups: Groups, fit_variance: Any, correlation: float = 0.0) ->
 class Judge:
     """Applies a policy to one card's tests.
 
-    A report tests `cards` cards, so each card's Holm-adjusted p-values are multiplied by that number.
     Tests on `fitted` rows never pass. PDs that are `prudent` on purpose are at worst amber for being high.
     """
 
     policy: Policy
-    cards: int = 1
     correlation: float = 0.0
     fitted: bool = False
     prudent: bool = False
+    fitted_reason: str = "fitted"
+
+    def by_construction(self, is_given: bool) -> "Judge":
+        """The judge of a level that cannot fail, if it `is_given`."""
+        return replace(self, fitted=True, fitted_reason="given") if is_given else self
 
     def gaps(
         self, groups: Groups, fit_variance: Any, *, material: float, least_expected: float
     ) -> list[Light]:
         raw = gap_p_values(groups, fit_variance, self.correlation)
         pds, lights = groups.pds, []
-        # The gap, as a share of the PD, that a test at the amber level would just have found.
-        spread = (1 - pds) / (groups.size * pds) + (1 - pds) ** 2 * fit_variance
-        spread += self.correlation * (np.exp(-(ndtri(pds) ** 2) / 2) / pds) ** 2 / (2 * np.pi)
-        blind = ndtri(1 - self.policy.amber_level / 2) * np.sqrt(spread) > self.policy.inconclusive_gap
-        thin = blind | (groups.size * np.minimum(pds, 1 - pds) < least_expected)
+        variance = (1 - pds) / (groups.size * pds) + (1 - pds) ** 2 * fit_variance + self.cycle_variance(pds)
+        thin = self.is_blind(variance) | (groups.size * np.minimum(pds, 1 - pds) < least_expected)
         for p_value, gap, is_thin in zip(self.adjusted(raw), groups.rate / pds - 1, thin, strict=True):
             light = self.gap(gap, p_value, material)
-            is_quiet = not light.alarming and light.reason != "fitted"
+            is_quiet = not light.alarming and light.reason != self.fitted_reason
             lights.append(Light("grey", "too_few", light.p_value) if is_thin and is_quiet else light)
         return lights
+
+    def cycle_variance(self, pds: Any) -> Any:
+        """The variance that one year's economy adds to a default rate, relative to its PD."""
+        return self.correlation * (np.exp(-(ndtri(pds) ** 2) / 2) / pds) ** 2 / (2 * np.pi)
+
+    def is_blind(self, variance: Any) -> Any:
+        """Whether a test of a relative gap with this variance would have missed the policy's inconclusive one."""
+        return ndtri(1 - self.policy.amber_level / 2) * np.sqrt(variance) > self.policy.inconclusive_gap
 
     def gap(self, gap: float, p_value: float, material: float) -> Light:
         """The light for a default rate that is above its PD by the share `gap`."""
@@ -64,7 +72,7 @@ class Judge:
         return replace(light, status="amber") if light.status == "red" and gap < 0 and self.prudent else light
 
     def adjusted(self, p_values: Floats) -> Floats:
-        return np.minimum(holm(p_values) * self.cards, 1)
+        return holm(p_values) if self.policy.adjust_p_values else p_values
 
     def alarm(self, p_value: float, material: bool, reason: str, *, may_be_red: bool = True) -> Light:
         """The light for an adjusted p-value. A material gap that is not proved is no alarm, but no pass either."""
@@ -76,7 +84,7 @@ class Judge:
                 "red" if may_be_red and p_value < self.policy.red_level else "amber", reason, p_value
             )
         if self.fitted or material:
-            return Light("grey", "fitted" if self.fitted else "unsettled", p_value)
+            return Light("grey", self.fitted_reason if self.fitted else "unsettled", p_value)
         return Light("green", "pass", p_value)
 
 

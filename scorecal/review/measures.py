@@ -1,20 +1,23 @@
 """Figures of a table under a calibration, which every part of a review needs."""
 
 import hashlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from scorecal.core.arrays import Floats, Mask, dot
-from scorecal.core.calibration import Calibration
+from scorecal.core.calibration import Calibration, Step
 from scorecal.core.labels import Labels
+from scorecal.core.logistic import solve_shift
 from scorecal.core.ranking import ranking
 from scorecal.core.scales import MasterScale
 from scorecal.core.table import ScoreTable
 from scorecal.portfolio.cells import Cells
 from scorecal.portfolio.strata import month_text
 from scorecal.results.rates import Period
+from scorecal.validation.backtest import groups_of
+from scorecal.validation.binomial import jeffreys_interval
 
 
 def log_odds_at(score: Floats, segment: Labels | None, calibration: Calibration) -> Floats:
@@ -96,3 +99,23 @@ def by_row(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Arrays of equal length as the keywords of a result for each row."""
     lists = [column.tolist() for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def step_to(
+    rate: float, pairs: Sequence[tuple[Calibration, ScoreTable]], kind: Literal["target", "margin"] = "target"
+) -> Step:
+    """The one shift that gives the curves this mean PD over their tables."""
+    log_odds = np.concatenate([log_odds_on(table, curve) for curve, table in pairs])
+    weight = np.concatenate([table.detailed.weight for _, table in pairs])
+    return Step(kind, solve_shift(log_odds, weight, rate), rate)
+
+
+def at_rate(curve: Calibration, table: ScoreTable) -> Calibration:
+    """The curve shifted to a table's default rate, if that has both outcomes."""
+    return curve.stepped(step_to(table.rate, [(curve, table)])) if 0 < table.rate < 1 else curve
+
+
+def sampling_margin(table: ScoreTable, mean: float, confidence: float) -> float:
+    """The one-sided Jeffreys bound of a default rate, as a share above it. Without defaults, `mean` is the rate."""
+    size, rate = groups_of(table.rekeyed(np.zeros(len(table)))).size, table.rate or mean
+    return float(jeffreys_interval(size, size * rate, 2 * confidence - 1)[1][0]) / rate - 1

@@ -3,49 +3,34 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.special import ndtr
 
-from scorecal.core.arrays import Floats, Mask, last_reaching
+from scorecal.core.arrays import Floats
+from scorecal.core.wording import Phrase, phrase
 from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.strata import Strata, month_from_text, month_text
+from scorecal.portfolio.cohorts import is_stray, spans_of
+from scorecal.portfolio.portfolio import Unscored
+from scorecal.portfolio.strata import month_from_text, month_text
 from scorecal.results.level import Year
-from scorecal.results.reference import Months
+from scorecal.results.rates import Months
 from scorecal.validation.long_run import window_overlap
 
-# A month or year with less than this share of the usual rows is taken for a stray, such as a mistyped date.
-STRAY_SHARE = 0.05
+# A year too small to count as one is a stray only if it also expects fewer defaults than this.
 _FEWEST_EXPECTED = 5
-WINDOW_MONTHS = 12
-WINDOW_DEFAULTS = 50
+# Stricter than a decision, so that a fresh sample of the same months is rarely taken for a restatement.
+_RESTATED_LEVEL = 0.001
 
 
-def last_month(strata: Strata, rows: Floats, dated: Mask) -> int:
-    """The latest month of these strata. A few rows with a far later date do not count."""
-    by_month = np.bincount(strata.month[dated], rows[dated])
-    return last_reaching(by_month, STRAY_SHARE * float(np.median(by_month[by_month > 0])))
-
-
-def first_with_enough(strata: Strata, rows: Floats, within: Mask) -> int:
-    """The latest month from which the strata hold enough defaults for a window, or -1 if they never do."""
-    chosen = within & strata.dated & strata.bad
-    return last_reaching(np.bincount(strata.month[chosen], rows[chosen]), WINDOW_DEFAULTS)
-
-
-def recent(strata: Strata, rows: Floats, within: Mask, months: int | None) -> Mask:
-    """The latest months of the strata `within`. Unless set, they are widened until they hold enough defaults."""
-    if not (dated := within & strata.dated & (rows > 0)).any():
-        return within
-    first = last_month(strata, rows, dated) - (months or WINDOW_MONTHS) + 1
-    if months is None and (first := min(first, first_with_enough(strata, rows, within))) < 0:
-        return within
-    return within & strata.dated & (strata.month >= first)
-
-
-def monthly(cells: Sequence[Cells]) -> Months:
+def monthly(cells: Sequence[Cells], unscored: Sequence[Unscored] = ()) -> Months:
+    """The mature rows of some cards together, with any of theirs that have no scores."""
     strata = cells[0].strata
-    rows, weight = (np.sum([part.by_stratum(name) for part in cells], axis=0) for name in ("count", "weight"))
+    rows = np.sum([*(part.by_stratum() for part in cells), *(part.count for part in unscored)], axis=0)
+    weight = np.sum(
+        [*(part.by_stratum("weight") for part in cells), *(part.weight for part in unscored)], axis=0
+    )
     used = strata.used & strata.dated & (rows > 0)
     if not used.any():
         return {}
@@ -84,35 +69,21 @@ def yearly(months: Months, horizon: int) -> Years:
         return Years([])
     month, sums = np.array([month_from_text(text) for text in months]), np.array(list(months.values()))
     by_year = {year: month // 12 == year for year in np.unique(month // 12).tolist()}
-    sizes = {year: sums[own, 0].sum() for year, own in by_year.items()}
-    usual, rate = np.median(list(sizes.values())), sums[:, 1].sum() / sums[:, 0].sum()
-    strays = tuple(
-        y for y, size in sizes.items() if size < STRAY_SHARE * usual and size * rate < _FEWEST_EXPECTED
-    )
-    # A quarterly or yearly cohort stands for the months up to its nearest neighbour.
-    real, covered = sums[:, 0] >= STRAY_SHARE * np.median(sums[:, 0]), np.ones(len(month))
-    gaps = np.concatenate([[12], np.diff(month[real]), [12]])
-    covered[real] = np.minimum(gaps[:-1], gaps[1:])
+    sizes = np.array([sums[own, 0].sum() for own in by_year.values()])
+    is_thin = is_stray(sizes) & (sizes * sums[:, 1].sum() / sizes.sum() < _FEWEST_EXPECTED)
+    strays, covered = tuple(compress(by_year, is_thin)), spans_of(month, sums[:, 0])
     rows, cohorts = [], []
     for year, own in by_year.items():
         if year not in strays:
             count, defaults, weight, bad = sums[own].sum(axis=0).tolist()
-            rows.append(
-                Year(
-                    year,
-                    bad / weight,
-                    int(own.sum()),
-                    round(count),
-                    round(defaults),
-                    min(float(covered[own].sum()) / 12, 1.0),
-                )
-            )
+            share = min(float(covered[own].sum()) / 12, 1.0)
+            rows.append(Year(year, bad / weight, int(own.sum()), round(count), round(defaults), share))
             cohorts.append((month[own], sums[own, 2]))
     return Years(rows, window_overlap(cohorts, horizon), strays)
 
 
-def restatement(before: Months, now: Months) -> tuple[float, float, float] | None:
-    """The default rate of the months that both have, then and now, and the p-value of a chance difference."""
+def restatement(before: Months, now: Months, material: float) -> Phrase | None:
+    """A finding, if the months that both have differ in their default rate materially and beyond chance."""
     common = [month for month in before if month in now]
     if not common:
         return None
@@ -122,4 +93,6 @@ def restatement(before: Months, now: Months) -> tuple[float, float, float] | Non
     if not (old_bad and bad):
         return None
     old, new = old_bad / old_weight, bad / weight
-    return old, new, float(2 * ndtr(-abs(math.log(new / old)) / math.sqrt(1 / old_defaults + 1 / defaults)))
+    p_value = 2 * ndtr(-abs(math.log(new / old)) / math.sqrt(1 / old_defaults + 1 / defaults))
+    is_restated = p_value < _RESTATED_LEVEL and abs(new / old - 1) > material
+    return phrase("decision.restated", old=old, new=new) if is_restated else None

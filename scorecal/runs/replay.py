@@ -7,23 +7,33 @@ from pathlib import Path
 
 import pandas as pd
 
-from scorecal.config.file import ConfigFile, ConfigLike, DataLike
+from scorecal.config.file import ConfigFile, ConfigLike, DataLike, day_of
+from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
 from scorecal.core.wording import english
-from scorecal.io.atomic import atomic
+from scorecal.io.atomic import atomic, make_folder
 from scorecal.portfolio.assumptions import check_assumptions
+from scorecal.portfolio.strata import month_of
 from scorecal.report.replay import write_replay
 from scorecal.report.theme import load_look
+from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults
-from scorecal.review.replay.policies import replayed
+from scorecal.review.replay import replayed
 from scorecal.runs.run import read
+from scorecal.store.destinations import check_destination, workbook_path
 
 
 @dataclass(frozen=True, repr=False)
 class Replay:
-    """What `replay` returns. `report` is the workbook, if one was asked for."""
+    """What `replay` returns.
+
+    Attributes:
+        calibrations: By card and then by date, such as "2025-03-31", the config's calibration in force after that step.
+        report: The workbook, if one was asked for.
+    """
 
     typed: ReplayResults
+    calibrations: dict[str, dict[str, Calibration]]
     report: Path | None
 
     @property
@@ -41,12 +51,13 @@ class Replay:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row for each card and policy, over all steps."""
+        """A row for each card and policy, over all steps, with its log-loss less the config's and a 95% interval."""
         return pd.DataFrame(
             {"card": one.card, "policy": one.policy, "changes": one.changes}
             | _counts(one.forward)
             | _scores(one.forward)
             | {"level_error": one.level_error}
+            | _paired(one.differences)
             for one in self.typed.records
         )
 
@@ -55,6 +66,14 @@ class Replay:
 
     def _repr_html_(self) -> str:
         return str(self.summary.to_html(index=False))
+
+
+def _paired(differences: Differences | None) -> dict[str, float | str | None]:
+    if differences is None:
+        return {}
+    found = differences.log_loss
+    verdict = "cannot tell" if found.verdict == "tied" else found.verdict
+    return {"difference": found.mean, "lower": found.lower, "upper": found.upper, "verdict": verdict}
 
 
 def _counts(forward: Forward) -> dict[str, float]:
@@ -75,6 +94,7 @@ def replay(
     data: DataLike | None = None,
     every_months: int = 3,
     *,
+    start: str | date | None = None,
     as_of: str | date | None = None,
     to: str | Path | None = None,
     progress: Callable[[float], None] | None = None,
@@ -82,19 +102,21 @@ def replay(
     """Walk through the data's own history, approving each proposal in memory, and score the PDs on later loans.
 
     Each step sees only what was known at its date. Beside the config's policy stand "never" (the first
-    calibration, kept), "refit" (Platt on the latest 12 mature months, at every step) and, where defaults have
-    dates, "current". The data are read once, and the record of runs and approvals is neither read nor written.
+    calibration, kept), "refit" (Platt on the latest 12 mature months, at every step) and "current".
+    The data are read once, and the record of runs and approvals is neither read nor written.
 
     Args:
         config: A TOML file, or the same content as a dict. It needs a date column.
         data: In place of the config's path, as in `run`.
         every_months: The months from one step to the next.
+        start: A day in the month at whose end the first step is taken. By default it is the first step that has a
+            year of mature cohorts and 50 defaults.
         as_of: In place of the config's as_of.
         to: A workbook to write, with the table and a chart.
         progress: Called with the share of the data read, from 0 to 1.
 
     Returns:
-        `steps` and `summary` as frames, and the `report` if one was written.
+        `steps` and `summary` as frames, the `calibrations` in force after each step, and any `report`.
 
     Raises:
         ScorecalError: The config or the data need mending, or the history is too short.
@@ -109,19 +131,19 @@ def replay(
     if isinstance(every_months, bool) or not isinstance(every_months, int) or not 1 <= every_months <= 120:
         raise ScorecalError(f"every_months is {every_months!r}, but must be a whole number from 1 to 120.")
     written = ConfigFile.read(config)
-    settings, path = written.resolve(as_of), None if to is None else Path(to)
+    settings, path = written.resolve(as_of), None if to is None else workbook_path(to)
+    first = None if start is None else month_of(day_of(start, "start"))
     if not settings.data.date:
         raise ScorecalError(f"{written.name}: a replay walks through time, so it needs date under [data].")
-    if path and (path.suffix.lower() != ".xlsx" or (path.parent / "manifest.json").exists()):
-        raise ScorecalError(f"{path} cannot take the replay. Name an .xlsx file outside any run folder.")
     template = settings.output.template
     look = load_look(settings.output.language, written.folder / template if template else None)
     portfolio = read(written.data_paths(settings.data) if data is None else data, settings, progress)
-    if path and path.resolve() in {source.resolve() for source in portfolio.paths}:
-        raise ScorecalError(f"{path} is the data file. Name another file for the replay.")
-    check_assumptions(portfolio, settings)
-    results = replayed(portfolio, settings, every_months)
     if path:
+        check_destination(path, portfolio.paths)
+    check_assumptions(portfolio, settings)
+    results, calibrations = replayed(portfolio, settings, every_months, first)
+    if path:
+        make_folder(path.parent)
         with atomic(path) as scratch:
             write_replay(results, look, scratch)
-    return Replay(results, path)
+    return Replay(results, calibrations, path)

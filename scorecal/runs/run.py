@@ -4,7 +4,7 @@ import json
 import platform
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -15,24 +15,25 @@ import scorecal
 from scorecal.config.file import ConfigFile, ConfigLike, DataLike
 from scorecal.config.model import Config
 from scorecal.core.calibration import Calibration
-from scorecal.io.atomic import json_bytes
-from scorecal.portfolio.assumptions import Extract, check_assumptions
+from scorecal.core.errors import ScorecalError
+from scorecal.io.atomic import atomic, json_bytes, make_folder
+from scorecal.portfolio.assumptions import check_assumptions
 from scorecal.portfolio.development import read_development
 from scorecal.portfolio.portfolio import Portfolio, ScoreColumn
 from scorecal.portfolio.reading import read_portfolio
+from scorecal.portfolio.strata import month_of
 from scorecal.report.report import write_report
 from scorecal.report.theme import load_look
 from scorecal.results.history import Headline, PastRun
 from scorecal.results.plain import plain
-from scorecal.results.reference import Approved
 from scorecal.results.run import FileHash, Results, RunFacts
 from scorecal.review.analysis import METHODS_REVISION, analyse
 from scorecal.store.calibrations import to_bytes
+from scorecal.store.destinations import check_destination, workbook_path
 from scorecal.store.folder import (
     CONFIG_FILE,
     REPORT_FILE,
     RESULTS_FILE,
-    RunFolder,
     digest,
     new_name,
     now,
@@ -53,9 +54,11 @@ class Run:
     """What `run` returns.
 
     Attributes:
-        folder: The new run folder.
+        folder: The new run folder. A dry run has none.
+        report: The workbook. A dry run has one only if it was asked for.
         calibrations: The proposals, by card.
         typed: The results as the package's own values, whose names may change. Programs read `results`.
+        content: The bytes of results.json.
 
     Examples:
         >>> import scorecal as sc
@@ -64,21 +67,17 @@ class Run:
         ['app', 'bureau', 'model']
     """
 
-    folder: Path
+    folder: Path | None
+    report: Path | None
     calibrations: dict[str, Calibration]
     typed: Results
-    _content: bytes
+    content: bytes
 
     @cached_property
     def results(self) -> Json:
         """The content of results.json."""
-        found: Json = json.loads(self._content)
+        found: Json = json.loads(self.content)
         return found
-
-    @property
-    def report(self) -> Path:
-        """The workbook."""
-        return self.folder / REPORT_FILE
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -86,7 +85,8 @@ class Run:
         return pd.DataFrame.from_dict(_headlines(self.typed), orient="index")
 
     def __repr__(self) -> str:
-        return f"Run in {self.folder}\n{self.summary.to_string()}"
+        title = f"Run in {self.folder}" if self.folder else "Dry run, which is not recorded"
+        return f"{title}\n{self.summary.to_string()}"
 
     def _repr_html_(self) -> str:
         return str(self.summary.to_html())
@@ -102,7 +102,13 @@ def read(
     use = tuple(config.portfolio.use)
     columns = {
         name: ScoreColumn(
-            card.score, card.score_type, card.where, card.by, card.replaces, use * (name in use)
+            card.score,
+            card.score_type,
+            card.where,
+            card.by,
+            card.replaces,
+            use if name in use else (),
+            month_of(card.since - timedelta(days=1)) + 1 if card.since else None,
         )
         for name, card in config.cards.items()
     }
@@ -120,6 +126,8 @@ def run(
     data: DataLike | None = None,
     out: str | Path | None = None,
     as_of: str | date | None = None,
+    dry_run: bool = False,
+    to: str | Path | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Run:
     """Calibrate every card of a config, compare with what is approved, and write a new run folder.
@@ -130,6 +138,8 @@ def run(
             frame, or a DuckDB relation.
         out: The folder of runs and approvals. By default `[output] folder`, else reports/ beside the config.
         as_of: In place of the config's as_of.
+        dry_run: Test what is in force and propose as usual, but record nothing. Such a run cannot be approved.
+        to: A workbook for a dry run to write. Without it, a dry run writes no file.
         progress: Called with the share of the data read, from 0 to 1.
 
     Returns:
@@ -144,14 +154,18 @@ def run(
         >>> sc.run("demo/scorecal.toml", out="fresh").results["cards"]["app"]["decision"]
         'initial'
     """
-    written = ConfigFile.read(config)
+    if to is not None and not dry_run:
+        raise ScorecalError("A run keeps its workbook in its own folder. Only a dry run takes  to  (--to).")
+    written, report = ConfigFile.read(config), None if to is None else workbook_path(to)
     settings, home = written.resolve(as_of), written.out(out)
     template = settings.output.template
     look = load_look(settings.output.language, written.folder / template if template else None)
     record = Record.read(home)
     approved = record.calibrations(record.own(written, out, record.log.latest))
     portfolio = read(written.data_paths(settings.data) if data is None else data, settings, progress)
-    confirmed = check_assumptions(portfolio, settings, _extracts(home, approved))
+    if report:
+        check_destination(report, portfolio.paths)
+    confirmed = check_assumptions(portfolio, settings)
     analysis = analyse(portfolio, settings, approved)
 
     created = now()
@@ -167,10 +181,10 @@ def run(
     files[SPREAD_FILE] = SPREAD.to_bytes({"cards": spreads})
     source = FileHash(written.name, digest(text), len(text)) if (text := written.content) else None
     hashes = {name: digest(files[card.calibration]) for name, card in analysis.findings.cards.items()}
-    facts = facts_of(folder.name, created, settings, source, hashes)
+    facts = facts_of("" if dry_run else folder.name, created, settings, source, hashes)
     time, found = created.isoformat(timespec="microseconds"), analysis.findings
     own = [
-        PastRun(folder.name, time, found.as_of, name, "proposed", Headline.of(card))
+        PastRun(facts.name, time, found.as_of, name, "proposed", Headline.of(card))
         for name, card in found.cards.items()
     ]
     past = past_of(record.log, settings.cards, own)
@@ -178,6 +192,12 @@ def run(
         **vars(analysis.findings), run=facts, config=settings, history=past, confirmed=confirmed
     )
     files[RESULTS_FILE] = RESULTS.to_bytes(plain(results))
+    if dry_run:
+        if report:
+            make_folder(report.parent)
+            with atomic(report) as scratch:
+                write_report(results, analysis.calibrations, look, scratch)
+        return Run(None, report, analysis.calibrations, results, files[RESULTS_FILE])
     manifest = {
         "created": time,
         "summary": {"as_of": results.as_of, "cards": _headlines(results)},
@@ -195,7 +215,7 @@ def run(
         folder, files, lambda path: write_report(results, analysis.calibrations, look, path), manifest
     )
     record.log.renew_copy()
-    return Run(folder, analysis.calibrations, results, files[RESULTS_FILE])
+    return Run(folder, folder / REPORT_FILE, analysis.calibrations, results, files[RESULTS_FILE])
 
 
 def facts_of(
@@ -211,13 +231,6 @@ def facts_of(
         config_sha256=digest(json_bytes(plain(config))),
         calibrations=calibrations,
     )
-
-
-def _extracts(home: Path, approved: Mapping[str, Approved]) -> list[Extract]:
-    """What the data of the approved runs were."""
-    names = sorted({card.record.approval.run for card in approved.values() if card.record.approval})
-    runs = (RunFolder.open(home / name).results for name in names if not name.startswith("adoption-"))
-    return [Extract(date.fromisoformat(r.as_of), r.data.rows, r.data.defaults) for r in runs if r.as_of]
 
 
 def _headlines(results: Results) -> Json:

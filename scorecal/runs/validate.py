@@ -17,9 +17,10 @@ from scorecal.report.report import write_validation
 from scorecal.report.theme import load_look
 from scorecal.results.history import Past
 from scorecal.results.run import Results
-from scorecal.review.given import review_given
+from scorecal.review.analysis import analyse_given
 from scorecal.runs.run import facts_of, read
 from scorecal.store.calibrations import to_bytes
+from scorecal.store.destinations import check_destination, workbook_path
 from scorecal.store.folder import digest, now
 
 
@@ -65,8 +66,8 @@ def validate(
         >>> sc.validate({"points": promised}, loans, default="bad", count="loans", to="check.xlsx").name
         'check.xlsx'
     """
-    path, scale, common = Path(to).expanduser(), master_scale(grades), points or PointsScale()
-    _check(cards, path, settings)
+    path, scale, common = workbook_path(to), master_scale(grades), points or PointsScale()
+    _check(cards, settings)
     given = {
         "data": settings,
         "cards": {name: _card(name, calibration) for name, calibration in cards.items()},
@@ -80,10 +81,9 @@ def validate(
     config = ConfigFile.of(given, "validate").resolve()
     look = load_look(language, Path(template) if template else None)
     portfolio = read(data, config)
-    if path.exists() and any(map(path.samefile, portfolio.paths)):
-        raise ScorecalError(f'"{path}" is the data. Give the workbook another name with to.')
+    check_destination(path, portfolio.paths)
     confirmed = check_assumptions(portfolio, config)
-    analysis = review_given(portfolio, config, cards)
+    analysis = analyse_given(portfolio, config, cards)
     hashes = {name: digest(to_bytes(calibration)) for name, calibration in cards.items()}
     results = Results(
         **vars(analysis.findings),
@@ -98,7 +98,7 @@ def validate(
     return path
 
 
-def _check(cards: object, path: Path, settings: Mapping[str, object]) -> None:
+def _check(cards: object, settings: Mapping[str, object]) -> None:
     if not (
         isinstance(cards, Mapping)
         and 0 < len(cards) <= MOST_CARDS
@@ -111,8 +111,6 @@ def _check(cards: object, path: Path, settings: Mapping[str, object]) -> None:
     known = list(DataKeywords.__annotations__)
     if unknown := [key for key in settings if key not in known]:
         raise ScorecalError(f'validate has no setting "{unknown[0]}".{suggestion(unknown[0], known)}')
-    if path.suffix.lower() != ".xlsx" or path.is_dir():
-        raise ScorecalError(f'"{path}" cannot be the workbook. Name a file such as  to="validation.xlsx".')
 
 
 def _card(column: str, calibration: Calibration) -> dict[str, object]:

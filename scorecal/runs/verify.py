@@ -44,7 +44,10 @@ class Verification:
 
 
 def verify(
-    run_folder: str | Path, *, data: DataLike | None = None, progress: Callable[[float], None] | None = None
+    run_folder: str | Path | None,
+    *,
+    data: DataLike | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> Verification:
     """Check a run's files against their hashes, and its calibrations against the PDs that it reported.
 

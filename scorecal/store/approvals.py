@@ -20,6 +20,8 @@ from scorecal.store.schema import Json
 from scorecal.store.standing import Record, Source, cards_of, open_folder, proposed
 
 _YEAR = timedelta(days=366)
+# A decided level that is this many times the proposed one, or as far below, is more likely a slip of the decimal point.
+_FAR_LEVEL = 3
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def _text(given: object, name: str) -> str:
 
 
 def approve(
-    run_folder: str | Path,
+    run_folder: str | Path | None,
     *,
     by: str,
     card: str | Iterable[str] | None = None,
@@ -72,6 +74,7 @@ def approve(
     revert: bool = False,
     keep: bool = False,
     level: float | None = None,
+    force: bool = False,
     reason: str | None = "",
 ) -> Json:
     """Record a decision on a run. By default it puts the run's calibrations in force. The run is never changed.
@@ -85,6 +88,7 @@ def approve(
         revert: Go back to what was approved of this folder before.
         keep: Decline the proposal, so that what is in force stays as it is.
         level: Approve one card's shape at this mean PD, before margins and floor, this once.
+        force: Accept a `level` that is over three times the proposed mean PD, or under a third of it.
         reason: Why. `keep`, `level` and the approval of a `redevelop` need one.
 
     Returns:
@@ -126,7 +130,7 @@ def approve(
             )
         entry = _entry(log, source, signature)
         if level is not None:
-            return log.append(entry | _levelled(log, source, named or cards, share(level, "level")))
+            return log.append(entry | _levelled(log, source, named or cards, share(level, "level"), force))
         waiting = _waiting(log, source, named, keep, signature)
         return log.append(
             entry | (_declined(log, source, waiting) if keep else _accepted(log, source, waiting, signature))
@@ -221,12 +225,17 @@ def _declined(log: Log, run: RunFolder, names: list[str]) -> Json:
     return {"action": "keep", "cards": staying, "overrides": overrides}
 
 
-def _levelled(log: Log, run: RunFolder, names: list[str], level: float) -> Json:
+def _levelled(log: Log, run: RunFolder, names: list[str], level: float, force: bool) -> Json:
     if len(names) > 1:
         raise ScorecalError(f"A level is that of one card. Name one of {listing(names)} with --card.")
     [name] = names
     _check_standing(log, run, name)
-    proposal = proposed(run, name)
+    proposal, recommended = proposed(run, name), run.manifest.summary.cards[name].mean_pd
+    if not (force or 1 / _FAR_LEVEL <= level / recommended <= _FAR_LEVEL):
+        raise ScorecalError(
+            f"A level of {level:g} is a mean PD of {level:.2%}, where the run proposes {recommended:.2%}. Check the "
+            "decimal point. If that level is meant, add --force."
+        )
     moved = at_level(run, name, proposal, level)
     facts = {
         "definition": proposal.record.definition,
@@ -237,7 +246,7 @@ def _levelled(log: Log, run: RunFolder, names: list[str], level: float) -> Json:
     return {
         "action": "level",
         "cards": {name: folder.hashes[folder.manifest.cards[name].calibration]},
-        "overrides": {name: {"recommended": run.manifest.summary.cards[name].mean_pd, "decided": level}},
+        "overrides": {name: {"recommended": recommended, "decided": level}},
         "folder": {"name": folder.path.name, "seal": folder.seal},
     }
 

@@ -34,7 +34,8 @@ class _Reference(Schema):
     grade_shares: dict[str, float]
     year_pds: dict[str, float] = Field(default_factory=dict)
     redevelop: bool = False
-    follows: str | None = None
+    shape_until: str | None
+    ranking_defaults: float
     accounts: str | None = None
 
     def opened(self) -> Reference:
@@ -56,7 +57,8 @@ class _Reference(Schema):
             grade_shares=self.grade_shares,
             year_pds=self.year_pds,
             redevelop=self.redevelop,
-            follows=self.follows,
+            shape_until=self.shape_until,
+            ranking_defaults=self.ranking_defaults,
             accounts=self.accounts,
         )
 
@@ -182,4 +184,14 @@ def _with_methods(stored: Json) -> Json:
     return stored | {"run": stored["run"] | {"methods": 1}}
 
 
-RESULTS = FileKind("a run's results", StoredResults, (_with_methods,))
+def _with_shape_evidence(stored: Json) -> Json:
+    """Format 2 counted the shape's new cohorts from the last shift, and kept its defaults only as information."""
+    for card in stored["cards"].values():
+        for reference in (one["reference"] for one in (card, card["approved"]) if one):
+            seen = sum(sums[1] for sums in reference["seen"].values())
+            reference["shape_until"] = max(reference["seen"], default=None)
+            reference["ranking_defaults"] = min(reference["information"], seen or reference["information"])
+    return stored
+
+
+RESULTS = FileKind("a run's results", StoredResults, (_with_methods, _with_shape_evidence))

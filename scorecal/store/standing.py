@@ -18,8 +18,10 @@ from scorecal.store.log import LOG, Approval, Log
 Source = RunFolder | DecisionFolder
 
 
-def open_folder(path: str | Path) -> Source:
-    """The folder of a run, an adoption or an override."""
+def open_folder(path: str | Path | None) -> Source:
+    """The folder of a run, an adoption or an override. None is that of a dry run."""
+    if path is None:
+        raise ScorecalError("A dry run is not recorded, so it has no folder. Run again without dry_run.")
     is_decision = (Path(path) / DECISION_FILE).is_file()
     return DecisionFolder(Path(path).resolve()) if is_decision else RunFolder.open(path)
 

@@ -9,11 +9,12 @@ from scorecal.config.model import Config
 from scorecal.core.errors import ScorecalError
 from scorecal.core.labels import label_key
 from scorecal.core.wording import Phrase, english, phrase
-from scorecal.portfolio.assumptions.doubt import Case, Doubt, Extract
+from scorecal.portfolio.assumptions.doubt import Case, Doubt
 from scorecal.portfolio.assumptions.follow_up import gaps, undated_defaults
 from scorecal.portfolio.assumptions.maturity import stale_extract, undeclared_date
 from scorecal.portfolio.assumptions.outcomes import blank_outcomes, state_as_outcome, undeclared_id
 from scorecal.portfolio.assumptions.sampling import development_sample, undeclared_weight
+from scorecal.portfolio.assumptions.versions import new_score_version
 from scorecal.portfolio.portfolio import Portfolio
 
 # A cause comes before what could be its symptom, and the first doubt that is not confirmed stops the run.
@@ -27,6 +28,7 @@ CHECKS: tuple[Callable[[Case], Iterator[Doubt]], ...] = (
     state_as_outcome,
     undeclared_date,
     stale_extract,
+    new_score_version,
 )
 # No check can speak for or against these.
 _TAKEN_ON_TRUST = {"new_rows": phrase("confirmed.new_rows")}
@@ -40,13 +42,8 @@ class Confirmation:
     found: Phrase | None
 
 
-def check_assumptions(
-    portfolio: Portfolio, config: Config, earlier: Sequence[Extract] = ()
-) -> list[Confirmation]:
-    """Stop if the data show that the PDs would be materially wrong, and else list what the config confirms.
-
-    `earlier` describes the data of the approved runs.
-    """
+def check_assumptions(portfolio: Portfolio, config: Config) -> list[Confirmation]:
+    """Stop if the data show that the PDs would be materially wrong, and else list what the config confirms."""
     given = {
         _key(setting, value): Confirmation(_line(setting, [value]), _TAKEN_ON_TRUST.get(setting))
         for setting, values in config.data.confirmed
@@ -54,7 +51,7 @@ def check_assumptions(
         if value
     }
     overruled = []
-    case = Case(portfolio, config, earlier)
+    case = Case(portfolio, config)
     for doubt in (doubt for check in CHECKS for doubt in check(case)):
         if (key := _key(doubt.setting, doubt.value)) not in given:
             raise ScorecalError(

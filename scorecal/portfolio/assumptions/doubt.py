@@ -1,6 +1,5 @@
 """What a check is given, and what it finds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -9,9 +8,12 @@ import numpy as np
 
 from scorecal.config.model import Config
 from scorecal.core.arrays import Floats
+from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase
 from scorecal.portfolio.portfolio import Portfolio
 from scorecal.portfolio.strata import Strata
+
+_MOST_BANDS, _BAND_DEFAULTS = 20, 10
 
 
 @dataclass(frozen=True)
@@ -27,20 +29,19 @@ class Doubt:
     value: bool | date | str = True
 
 
-@dataclass(frozen=True)
-class Extract:
-    """The data of an approved run: its as-of date, all its rows and all the defaults that they marked."""
-
-    as_of: date
-    rows: int
-    defaults: int
+def band_rates(table: ScoreTable) -> tuple[Floats, Floats]:
+    """What scores predict, without a fit: the edges between bands of them, and each band's default rate."""
+    starts = table.band_starts(min(_MOST_BANDS, table.defaults // _BAND_DEFAULTS + 1))
+    bands = table.pooled(starts, table.score[starts])
+    # Rows at the overall rate that hold half a default are added, so that no band predicts none.
+    added = 0.5 * table.total / max(table.defaults, 1)
+    return bands.score[1:], (bands.bad + added * table.rate) / (bands.weight + added)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     portfolio: Portfolio
     config: Config
-    earlier: Sequence[Extract]
 
     @property
     def strata(self) -> Strata:
@@ -63,11 +64,20 @@ class Case:
         return np.sum([cells.by_stratum("weight") for cells in self.portfolio.cards.values()], axis=0)
 
     @cached_property
+    def predicted(self) -> dict[str, Floats]:
+        """By card: the weight of each stratum and, as a second row, the defaults that its scores predict."""
+        found, every = {}, np.arange(len(self.strata))
+        for name, cells in self.portfolio.cards.items():
+            found[name] = np.zeros((2, len(every)))
+            if len(table := cells.table(self.strata.used)):
+                edges, rates = band_rates(table)
+                weight = cells.by_group_and_band(
+                    every, len(every), np.searchsorted(edges, cells.score, "right"), len(rates)
+                )
+                found[name] = np.array([weight.sum(axis=1), weight @ rates])
+        return found
+
+    @cached_property
     def copies(self) -> float:
         """How many rows stand for one default, as monthly snapshots repeat it."""
-        rows = obligors = 0
-        for cells in self.portfolio.cards.values():
-            if cells.obligor is not None:
-                owners = cells.obligor[cells.entries(self.strata.bad & self.strata.used)]
-                rows, obligors = rows + len(owners), obligors + int(np.count_nonzero(np.bincount(owners)))
-        return rows / obligors if obligors else 1.0
+        return max(cells.copies(self.strata.used) for cells in self.portfolio.cards.values())

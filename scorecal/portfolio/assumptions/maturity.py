@@ -1,201 +1,236 @@
-"""Whether the rows that a run takes as mature have had their full horizon."""
+"""Whether the rows that a run takes as mature have had their full horizon.
+
+One test serves an undeclared date, a false all_mature and an old extract. It sets each cohort's defaults against those
+that its scores predict. If the outcomes end early, that ratio falls towards nothing in the newest cohorts, which a real
+fall in defaults seldom does.
+"""
 
 from collections.abc import Iterator
-from datetime import date
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from scipy.special import gammaln, logsumexp
 
-from scorecal.core.wording import Phrase, phrase
-from scorecal.portfolio.assumptions.doubt import Case, Doubt, Extract
-from scorecal.portfolio.assumptions.thinning import MATERIAL, Cohorts, Thinning, thin_year, thinning
+from scorecal.core.arrays import Floats, Integers, Mask
+from scorecal.core.table import ScoreTable
+from scorecal.core.wording import phrase
+from scorecal.portfolio.assumptions.doubt import Case, Doubt, band_rates
+from scorecal.portfolio.cohorts import USUAL_HORIZON, WINDOW_MONTHS, calendar_period, latest_cohort
 from scorecal.portfolio.roles.dates import is_named_start, rough_days
-from scorecal.portfolio.strata import UNKNOWN_AGE, RowStatus, month_number, month_text
+from scorecal.portfolio.strata import RowStatus, month_end, month_number, month_of, month_text
 
-# The months that set the level, unless the config says otherwise.
-LEVEL_MONTHS = 12
-_QUIET_MONTHS = 3
+# A run stops if outcomes that end early are this many times as likely as complete ones, and the default rate would be
+# understated by this share. benchmarks/false_stops.py measures what that costs and finds.
+CLEAR_ODDS, MATERIAL = 20.0, 0.05
+# Real moves of the default rate, as the share of it that is left, with their prior probabilities.
+_MOVES = {1.0: 0.55, 2.5: 0.2, 0.65: 0.13, 0.45: 0.08, 0.3: 0.035, 0.2: 0.005}
+_MOVE_MONTHS = np.array([2, 4, 6, 9, 12, 18, 24])
+# The share of the horizon that passes before any default can show. Some extracts mark them only at its end.
+_LAGS = np.array([0, 0.25, 0.5, 0.99])
+# Cohorts scatter beyond chance, with the seasons and the economy. These are shapes of a negative binomial.
+_SCATTER = np.array([8.0, 60.0])[:, None, None]
+# Even the newest loans show this share of their defaults, through mistyped dates and fraud.
+_STRAY_DEFAULTS = 0.01
+# Where defaults have dates, it is enough that this many are missing after the last one.
 _MISSED_DEFAULTS = 12
-# Even a book that is all under a year old shows more than this fraction of its defaults.
-_MOST_UNDERSTATED = 8
+# Even a book that is all under a year old shows more than this share of its defaults.
+_LEAST_SHOWN = 1 / 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Series:
+    """By cohort: the weight, the defaults, those that the scores predict, and whether it counts as mature."""
+
+    month: Integers
+    rows: Floats
+    defaults: Floats
+    predicted: Floats
+    mature: Mask
+
+    @classmethod
+    def of(
+        cls, month: Integers, weight: Floats, bad: Mask, predicted: Floats, mature: Mask, events: float
+    ) -> "_Series":
+        """From rows or strata, scaled so that the defaults are `events` independent ones in all."""
+        months, position = np.unique(month, return_inverse=True)
+        scale = events / float(weight[bad].sum())
+        rows, defaults, due, complete = (
+            np.bincount(position, part * scale).astype(float)
+            for part in (weight, weight * bad, predicted, weight * mature)
+        )
+        kept = months <= latest_cohort(months, rows)
+        return cls(months[kept], rows[kept], defaults[kept], due[kept], (2 * complete > rows)[kept])
+
+
+@dataclass(frozen=True)
+class _Shortfall:
+    """Outcomes that end with the month `end`, which leaves the cohorts from `month` short.
+
+    `shown` is the default rate that the run would go by, and `complete` that with the defaults still to come.
+    """
+
+    end: int
+    month: str
+    shown: float
+    complete: float
 
 
 def undeclared_date(case: Case) -> Iterator[Doubt]:
     """Without a date every row counts as mature, so each column that could be the date is tried as one."""
     sample, settings = case.portfolio.unnamed, case.config.data
-    for dates in sample.start_dates if sample else ():
-        assert sample
-        column = dates.column
-        if (days := rough_days(dates)) is None:
+    if sample is None or not sample.start_dates:
+        return
+    weight, bad, horizon = sample.weight, sample.bad, settings.horizon_months or USUAL_HORIZON
+    table = ScoreTable.of_counts(sample.score, weight * bad, weight * ~bad).rekeyed(sample.score)
+    edges, rates = band_rates(table)
+    predicted = weight * rates[np.searchsorted(edges, sample.score, side="right")]
+    for dates in sample.start_dates:
+        if (days := rough_days(dates)) is None or not bad[dated := ~np.isnat(days)].any():
             continue
-        dated = ~np.isnat(days)
-        bad = sample.bad[dated]
-        if not bad.any():
-            continue
-        events = float(sample.count[dated][bad].sum()) / case.copies
-        month = month_number(days[dated])
-        cohorts = Cohorts.of(month, sample.weight[dated], bad, bad | True, events, periods=True)
-        found = thinning(cohorts) or thin_year(cohorts, settings.horizon_months or 12, _month(date.today()))
-        if found and (is_named_start(column) or not _follows_outcome(cohorts, found)):
+        events, month = float(sample.count[dated & bad].sum()) / case.copies, month_number(days[dated])
+        series = _Series.of(month, weight[dated], bad[dated], predicted[dated], dated[dated], events)
+        found = _shortfall(series, calendar_period(month), horizon, None, series.mature)
+        if found and (is_named_start(dates.column) or not _follows_outcome(series, found)):
             lines = [
-                f'date = "{column.name}"',
-                *([f'date_format = "{dates.date_format}"'] * bool(dates.date_format)),
+                f'date = "{dates.column.name}"',
+                f"horizon_months = {horizon}",
+                f"as_of = {month_end(found.end)}",
             ]
-            lines += [f"horizon_months = {settings.horizon_months or 12}", f"as_of = {_last_day(found.end)}"]
+            lines[1:1] = [f'date_format = "{dates.date_format}"'] if dates.date_format else []
             yield Doubt(
-                phrase("assumption.young", column=column.name, **_figures(found)),
+                phrase("assumption.young", column=dates.column.name, **vars(found)),
                 "Give these under [data], with your own horizon and the last day that the outcomes cover"
-                f"{', in place of all_mature' * settings.all_mature}:\n  " + "\n  ".join(lines),
+                f"{', in place of all_mature' if settings.all_mature else ''}:\n  " + "\n  ".join(lines),
                 "unused_columns",
-                column.name,
+                dates.column.name,
             )
-            if column.name not in settings.confirmed.unused_columns:
-                return
 
 
-def _follows_outcome(cohorts: Cohorts, found: Thinning) -> bool:
+def _follows_outcome(series: _Series, found: _Shortfall) -> bool:
     """Whether a date is rather that of a loan's end or last payment, along which defaults thin out too.
 
     Defaults end first, so they fill its early months, and the loans that still run pile up in its last ones.
     """
-    age = cohorts.month[-1] - cohorts.month
-    newest, before = cohorts.rows[age < 2].sum(), cohorts.rows[(age >= 2) & (age < 12)].sum()
-    piled = cohorts.span == 1 and age[0] >= 12 and newest > before
-    return bool(piled) or found.complete > min(0.5, _MOST_UNDERSTATED * found.shown)
+    age = series.month[-1] - series.month
+    newest, before = series.rows[age < 2].sum(), series.rows[(age >= 2) & (age < 12)].sum()
+    return bool(newest > before > 0 and age[0] >= 12) or found.complete > min(0.5, found.shown / _LEAST_SHOWN)
 
 
 def stale_extract(case: Case) -> Iterator[Doubt]:
     """Whether the outcomes reach as far as as_of, or all_mature, claims. A panel's own months settle that."""
-    settings, strata = case.config.data, case.strata
-    known = strata.dated & strata.has(RowStatus.USED, RowStatus.IMMATURE) & (case.weight > 0)
+    settings, strata, horizon = (
+        case.config.data,
+        case.strata,
+        case.config.data.horizon_months or USUAL_HORIZON,
+    )
+    weight, predicted = np.sum(list(case.predicted.values()), axis=0)
+    known = strata.dated & strata.has(RowStatus.USED, RowStatus.IMMATURE) & (weight > 0)
     if settings.arrears or not (known & strata.used & strata.bad).any():
         return
-    events = float(case.rows[known & strata.bad].sum()) / case.copies
-    periods = not (settings.snapshot or case.portfolio.snapshots)
-    month, weight, bad, used = strata.month[known], case.weight[known], strata.bad[known], strata.used[known]
-    cohorts = Cohorts.of(month, weight, bad, used, events, periods=periods)
-    newest = int(cohorts.month[-1]) + cohorts.span - 1
-    as_of = None if settings.all_mature or not settings.as_of else _month(settings.as_of)
-
-    found = _defaults_cease(case, as_of or newest + (settings.horizon_months or 0))
-    found = found or _same_extract(case, cohorts) or _thin(case, cohorts, as_of)
-    if found and as_of is None:
-        yield Doubt(
-            found[0],
+    events, month = float(case.rows[known & strata.bad].sum()) / case.copies, strata.month[known]
+    series = _Series.of(month, weight[known], strata.bad[known], predicted[known], strata.used[known], events)
+    span = 1 if settings.snapshot or case.portfolio.snapshots else calendar_period(month)
+    as_of = month_of(settings.as_of) if settings.as_of and not settings.all_mature else None
+    window = series.mature & (series.month > series.month[series.mature].max(initial=0) - WINDOW_MONTHS)
+    if ceased := _missed_after_last_default(case, horizon):
+        end, said = ceased[0], phrase("assumption.ceased", month=month_text(ceased[0]), missed=ceased[1])
+    elif found := _shortfall(series, span, horizon, as_of, window):
+        end, said = found.end, phrase("assumption.thin", **vars(found))
+    else:
+        return
+    if as_of is None or settings.as_of is None:
+        cure = (
             "Give these under [data] in place of all_mature, with your own horizon and the last day that the "
-            f"outcomes cover:\n  horizon_months = {settings.horizon_months or 12}\n  as_of = {found[1]}",
-            "mature_until",
-            _last_day(newest),
+            f"outcomes cover:\n  horizon_months = {horizon}\n  as_of = {month_end(end)}"
         )
-    elif found and settings.as_of:
+        yield Doubt(said, cure, "mature_until", month_end(int(series.month[-1]) + span - 1))
+    else:
         cure = (
             "Refresh the extract, or give the last day that its outcomes cover, under [data] or with --as-of:\n"
-            f"  as_of = {found[1]}"
+            f"  as_of = {month_end(end)}"
         )
-        yield Doubt(found[0], cure, "complete_as_of", settings.as_of)
-    elif as_of is not None:
-        yield from _part_year(case, cohorts, as_of)
+        yield Doubt(said, cure, "complete_as_of", settings.as_of)
 
 
-def _thin(case: Case, cohorts: Cohorts, as_of: int | None) -> tuple[Phrase, date] | None:
-    found = thinning(
-        cohorts,
-        horizon=None if as_of is None else case.config.data.horizon_months,
-        as_of=as_of,
-        window=LEVEL_MONTHS,
-        fresh_until=(fresh := _fresh_until(case)),
-    )
-    horizon = case.config.data.horizon_months or 12
-    if not found and cohorts.mature.all() and fresh < cohorts.month[-1] + cohorts.span + horizon // 2:
-        found = thin_year(cohorts, horizon, _month(date.today()), latest=True)
-    return (phrase("assumption.thin", **_figures(found)), _last_day(found.end)) if found else None
-
-
-def _same_extract(case: Case, cohorts: Cohorts) -> tuple[Phrase, date] | None:
-    """An approved run's data with a later as-of date are stale, unless their newest cohorts look complete."""
-    settings = case.config.data
-    for extract in case.earlier if settings.as_of and not settings.all_mature else ():
-        assert settings.as_of
-        if extract.as_of < settings.as_of and _adds_nothing(case, extract):
-            end = max(_month(extract.as_of), int(cohorts.month[-1]), fresh := _fresh_until(case))
-            found = thinning(
-                cohorts,
-                horizon=settings.horizon_months,
-                as_of=_month(settings.as_of),
-                window=LEVEL_MONTHS,
-                known_end=end,
-                fresh_until=max(fresh, _month(extract.as_of)),
-            )
-            if found:
-                said = phrase("assumption.same", before=extract.as_of.isoformat(), **_figures(found))
-                return said, extract.as_of if end == _month(extract.as_of) else _last_day(end)
-    return None
-
-
-def _adds_nothing(case: Case, extract: Extract) -> bool:
-    """A refreshed extract has more defaults, or other rows. One that was only saved again, or tidied, has neither."""
-    rows = case.portfolio.everything.by_stratum()
-    defaults = round(rows[case.strata.bad | case.strata.late].sum())
-    return 0.99 * extract.rows <= round(rows.sum()) <= extract.rows and defaults <= extract.defaults
-
-
-def _fresh_until(case: Case) -> int:
-    """The last month that dates of default, or defaults on rows dated after the as-of date, show to be covered."""
-    strata, settings = case.strata, case.config.data
-    later = strata.month[strata.has(RowStatus.AFTER_AS_OF) & strata.bad & (case.rows > 1)]
-    timed = strata.bad & (strata.age != UNKNOWN_AGE) & strata.scored & settings.has_default_dates
-    late = strata.month[strata.late & strata.scored] + (settings.horizon_months or 0)
-    return int(np.concatenate([later, (strata.month + strata.age)[timed], late]).max(initial=0))
-
-
-def _defaults_cease(case: Case, claimed: int) -> tuple[Phrase, date] | None:
-    """Whether dates of default end well before the month claimed, although mature cohorts were still at risk."""
-    strata, rows, horizon = case.strata, case.rows, case.config.data.horizon_months
-    timed = strata.bad & (strata.age != UNKNOWN_AGE) & strata.scored & (rows > 0)
-    if not (case.config.data.has_default_dates and horizon and timed.any()):
+def _missed_after_last_default(case: Case, horizon: int) -> tuple[int, float] | None:
+    """Where defaults have dates: the month of the last, and how many more the mature rows should have had since."""
+    strata, rows = case.strata, case.rows
+    timed = strata.timed & strata.scored & (rows > 0)
+    if not (case.config.data.has_default_dates and timed.any()):
         return None
     last = int((strata.month + strata.age)[timed].max())
     complete = strata.used & (strata.month + horizon <= last)
-    if claimed - last < _QUIET_MONTHS or not (seen := timed & complete).any():
+    if not (seen := timed & complete).any():
         return None
-    by_age = np.bincount(strata.age[seen], rows[seen], horizon + 1) / rows[complete].sum()
-    exposed = strata.used & ~complete
-    missed = (
-        rows[exposed] @ (by_age.sum() - np.cumsum(by_age))[np.clip(last - strata.month[exposed], 0, horizon)]
+    shown = np.cumsum(np.bincount(strata.age[seen], rows[seen], horizon + 1)) / rows[seen].sum()
+    weight, predicted = np.sum(list(case.predicted.values()), axis=0)
+    due = rows * predicted / np.where(weight > 0, weight, 1) * strata.used
+    due *= rows[seen].sum() / due[complete].sum()
+    missed = float(due @ (~complete * (1 - shown[np.clip(last - strata.month, 0, horizon)])))
+    latest = due @ (strata.month > strata.month[strata.used].max() - WINDOW_MONTHS)
+    return (last, missed) if missed > max(_MISSED_DEFAULTS * case.copies, MATERIAL * latest) else None
+
+
+def _shortfall(
+    series: _Series, span: int, horizon: int, as_of: int | None, window: Mask
+) -> _Shortfall | None:
+    """Where the outcomes end, if that is clearly too early for the cohorts of the `window`.
+
+    Each cohort is `span` months long. `as_of` is None where all of them are said to be mature.
+    """
+    # Where the loans reach the as-of date, the young ones say nothing more about how old the extract is.
+    used = series.mature if as_of and series.month[-1] + span > as_of - 2 else series.predicted > 0
+    newest = int(series.month[used].max(initial=0))
+    used = used & (series.month > newest - max(2 * horizon + 6, 5 * span))
+    month, defaults, predicted = series.month[used], series.defaults[used], series.predicted[used]
+    if len(month) < 2 or not (window & used).any() or not defaults.any():
+        return None
+    if (
+        defaults[month > newest - 2].sum() / predicted[month > newest - 2].sum()
+        > defaults.sum() / predicted.sum() / 2
+    ):
+        return None
+
+    def shown_by(end: float) -> Floats:
+        """For each lag, the share of each cohort's defaults that has come by the end of a month."""
+        age, lags = (end + 0.5 - month[:, None] - np.arange(span)) / horizon, _LAGS[:, None, None]
+        return np.clip((age - lags) / (1 - lags), 0, 1).mean(axis=2)
+
+    # An extract usually holds loans up to the month in which it was made.
+    ends = dict.fromkeys(range(newest - horizon, newest), 0.3 / horizon)
+    ends |= dict.fromkeys(range(newest, newest + span + 1), 0.7 / (span + 1))
+    early = np.concatenate([shown_by(end) for end in ends])
+    complete = np.where(series.mature[used], 1, np.vstack([shown_by(as_of or np.inf), shown_by(np.inf)]))
+    fits, levels = _fits(early, month, defaults, predicted)
+    fits += np.log(np.repeat(list(ends.values()), len(_LAGS)) / len(_LAGS))
+    if logsumexp(fits) - logsumexp(
+        _fits(complete, month, defaults, predicted)[0], b=1 / len(complete)
+    ) < np.log(CLEAR_ODDS):
+        return None
+    best, full = int(fits.argmax()), series.defaults.copy()
+    full[used] = np.minimum(defaults + (1 - early[best]) * levels[best] * predicted, series.rows[used])
+    shown, whole = (float(part[window].sum() / series.rows[window].sum()) for part in (series.defaults, full))
+    if shown > (1 - MATERIAL) * whole:
+        return None
+    end = list(ends)[int(np.argmax(fits > fits.max() - 3)) // len(_LAGS)]
+    return _Shortfall(end, month_text(int(month[early[best] < 1][0])), shown, whole)
+
+
+def _fits(shown: Floats, month: Integers, defaults: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    """For each row of shares shown: the log marginal likelihood over real moves, and the level if there is none."""
+    since = month - month[-1] + _MOVE_MONTHS[:, None]
+    progress = np.concatenate([since > 0, np.clip(since / _MOVE_MONTHS[:, None], 0, 1)])
+    paths, prior = zip(
+        *((left**row, _MOVES[left] / len(progress)) for left, row in product(_MOVES, progress)), strict=True
     )
-    if missed < _MISSED_DEFAULTS * case.copies:
-        return None
-    return phrase("assumption.ceased", month=month_text(last), missed=float(missed)), _last_day(last)
-
-
-def _part_year(case: Case, cohorts: Cohorts, as_of: int) -> Iterator[Doubt]:
-    """Years that were written as their 1 January, of which the last is mature only in its first months."""
-    settings, mature = case.config.data, cohorts.take(cohorts.mature)
-    if cohorts.span != 12 or len(mature.month) < 2 or not (settings.horizon_months and settings.as_of):
-        return
-    year = int(mature.month[-1])
-    due = np.clip((as_of + 0.5 - year - np.arange(12)) / settings.horizon_months, 0, 1).mean()
-    before = mature.defaults[-4:-1].sum() / mature.rows[-4:-1].sum()
-    shown, expected = mature.defaults[-1], before * mature.rows[-1]
-    if due < 1 - MATERIAL and shown < min(expected * (1 + due) / 2, expected - 3 * expected**0.5):
-        rates = {"shown": float(shown / mature.rows[-1]), "before": float(before)}
-        yield Doubt(
-            phrase("assumption.part_year", year=year // 12, **rates),
-            "If the dates stand for whole years, write them as years, or give under [data]:\n"
-            f"  as_of = {_last_day(year + settings.horizon_months - 1)}\n"
-            "If every row was scored on that very day, give  snapshot = true.",
-            "complete_as_of",
-            settings.as_of,
-        )
-
-
-def _figures(found: Thinning) -> dict[str, float | str]:
-    return {"month": month_text(found.first), "shown": found.shown, "complete": found.complete}
-
-
-def _month(day: date) -> int:
-    return day.year * 12 + day.month - 1
-
-
-def _last_day(month: int) -> date:
-    following = np.datetime64(min(month, 9999 * 12) + 1 - 1970 * 12, "M").astype("datetime64[D]")
-    return date.fromisoformat(str(following - np.timedelta64(1, "D")))
+    due = predicted * np.maximum(shown, _STRAY_DEFAULTS)[:, None] * np.array(paths)
+    level = defaults.sum() / due.sum(axis=-1, keepdims=True)
+    mean, shape = level * due / _SCATTER[..., None], _SCATTER[..., None]
+    fits = (
+        gammaln(defaults + shape)
+        - gammaln(shape)
+        + defaults * np.log(mean)
+        - (defaults + shape) * np.log1p(mean)
+    ).sum(axis=-1)
+    return logsumexp(fits, axis=(0, 2), b=np.array(prior)), level[:, 0, 0]

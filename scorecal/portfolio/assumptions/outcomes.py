@@ -10,7 +10,7 @@ from scorecal.core.labels import Labels, label_key
 from scorecal.core.outcomes import BAD, UNKNOWN, OutcomeCoding
 from scorecal.core.wording import phrase
 from scorecal.portfolio.assumptions.doubt import Case, Doubt
-from scorecal.portfolio.assumptions.maturity import LEVEL_MONTHS
+from scorecal.portfolio.cohorts import WINDOW_MONTHS
 from scorecal.portfolio.roles.accounts import is_owner, recurrence
 from scorecal.portfolio.roles.dates import rough_days
 from scorecal.portfolio.roles.state import spells
@@ -30,7 +30,7 @@ def blank_outcomes(case: Case) -> Iterator[Doubt]:
     # A cohort with no outcome at all is left out whole, and so distorts no rate.
     months = strata.month[strata.used & (case.rows > 0)]
     mature = strata.has(RowStatus.USED, RowStatus.NO_OUTCOME) & np.isin(strata.month, months)
-    latest = mature & (strata.month > months.max(initial=0) - LEVEL_MONTHS)
+    latest = mature & (strata.month > months.max(initial=0) - WINDOW_MONTHS)
 
     def share(chosen: Mask) -> float:
         return float(case.rows[chosen & blank].sum() / max(case.rows[chosen].sum(), 1))

@@ -97,21 +97,20 @@ class Report:
         return dict(zip(self.cards, sheet_names([*fixed, *self.cards])[len(fixed) :], strict=True))
 
     @cached_property
-    def _is_yearly(self) -> bool:
-        """Whether the dates are bare years, which the results hold as Januaries."""
-        years = [year.months for card in self.cards.values() for year in card.level.years]
-        ends = self.results.data.months or ()
-        return len(years) > 1 and set(years) == {1} and all(month.endswith("-01") for month in ends)
-
-    @cached_property
     def is_padded(self) -> bool:
         """Whether margins or the floor move any card's mean PD by enough to show."""
         return any(abs(card.final_mean_pd / card.mean_pd - 1) > 1e-3 for card in self.cards.values())
 
     @property
+    def is_dry_run(self) -> bool:
+        return not (self.given or self.results.run.name)
+
+    @property
     def is_brief(self) -> bool:
         """A first run of one card aims at a page for each sheet."""
-        return len(self.cards) == 1 and not any(card.approved for card in self.cards.values())
+        return (
+            len(self.cards) == 1 and not self.given and not any(card.approved for card in self.cards.values())
+        )
 
     @cached_property
     def tested(self) -> list[str]:
@@ -219,7 +218,7 @@ class Report:
     def period(self, months: Sequence[str] | None) -> str:
         if not months:
             return self.words("word.undated_rows" if self.results.data.months else "word.undated")
-        first, last = (month[:4] if self._is_yearly else month for month in months)
+        first, last = (month[:4] if self.results.data.yearly else month for month in months)
         return first if first == last else self.words("word.period", first=first, last=last)
 
     def group_name(self, name: str) -> str:

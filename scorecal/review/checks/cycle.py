@@ -11,7 +11,7 @@ from scorecal.core.errors import UnsuitableError
 from scorecal.core.wording import phrase
 from scorecal.results.level import Cycle, CycleGrade, CycleYear
 from scorecal.results.lights import Light
-from scorecal.review.case import Case, Verdict
+from scorecal.review.checks.case import Case, Verdict
 from scorecal.review.judge import overall
 from scorecal.review.months import monthly, yearly
 from scorecal.validation.backtest import Groups, groups_of
@@ -21,13 +21,17 @@ _FEWEST_YEARS = 3
 RECENT_YEARS = 5
 
 
-def cycle(case: Case) -> Cycle | None:
+def _cycle(case: Case) -> Cycle | None:
     """On all mature rows, with the PDs under test."""
-    if case.level.basis != "long_run":
+    if case.levelled.level.basis != "long_run":
         return None
-    cells, scale, history = case.card.cells, case.config.scale.master, case.level.history.years
-    own = yearly(monthly([cells]), case.config.data.horizon_months or 12).rows
-    tables = [case.everything.within(cells.strata.dated & (cells.strata.month // 12 == y.year)) for y in own]
+    cells, scale, history = (
+        case.card.cohorts.cells,
+        case.config.scale.master,
+        case.levelled.level.history.years,
+    )
+    own = yearly(monthly([cells]), case.card.cohorts.horizon).rows
+    tables = [case.everything.table(cells.strata.dated & (cells.strata.month // 12 == y.year)) for y in own]
     years = [
         CycleYear(y.year, table.rate, table.mean(table.score)) for y, table in zip(own, tables, strict=True)
     ]
@@ -96,9 +100,9 @@ def _grades(case: Case, sums: np.ndarray, shares: np.ndarray) -> list[CycleGrade
     return grades
 
 
-def check(case: Case) -> Verdict:
-    if not (found := case.measured(cycle)) or not found.grades:
-        return Verdict(Light("grey", "no_test"))
+def check(case: Case) -> tuple[Cycle | None, Verdict]:
+    if not (found := _cycle(case)) or not found.grades:
+        return found, Verdict(Light("grey", "no_test"))
     red = [row for row in found.grades if row.light.status == "red"]
     grounds = [phrase("decision.grade_years", name=row.grade, ratio=row.default_rate / row.pd) for row in red]
-    return Verdict(overall([row.light for row in found.grades]), grounds)
+    return found, Verdict(overall([row.light for row in found.grades]), grounds)

@@ -11,21 +11,25 @@ from scorecal.core.wording import phrase
 from scorecal.results.checks import Criterion
 from scorecal.results.extract import DevelopmentSample
 from scorecal.results.lights import Light, worst
-from scorecal.review.case import Case, Verdict
+from scorecal.review.checks.case import Case, Verdict
 from scorecal.review.evidence import bend_from_line
 from scorecal.review.measures import keyed_by_pd
-from scorecal.review.shape import fresh
 from scorecal.validation.slope import recalibration
 
 
-def agreement(case: Case) -> DevelopmentSample | None:
-    """On all mature rows, with every period at one level."""
-    card, sample = case.card, case.card.development
+def check(case: Case) -> tuple[DevelopmentSample | None, Verdict]:
+    found = _agreement(case)
+    return found, _verdict(case, found) if found else Verdict(Light("grey", "no_test"))
+
+
+def _agreement(case: Case) -> DevelopmentSample | None:
+    """On the usual mature rows, with every period at one level."""
+    card, sample, samples = case.card, case.card.model.development, case.levelled.samples
     if sample is None:
         return None
     slope, error, bend = np.nan, np.nan, Criterion()
-    ordinary = card.score.split(card.levelled.table(card.cells.strata.used, keep=True))[0]
-    if isinstance(curve := card.measured(fresh), Calibration) and len(ordinary):
+    ordinary = card.model.score.split(samples.levelled.table(samples.usual & card.cohorts.mature))[0]
+    if isinstance(curve := case.levelled.fresh, Calibration) and len(ordinary):
         keyed, (slope_variance, information) = keyed_by_pd(ordinary, curve), sample.precision(curve)
         line = recalibration(keyed)
         slope, error = line.slope, math.sqrt(line.slope_se**2 + slope_variance)
@@ -44,11 +48,7 @@ def agreement(case: Case) -> DevelopmentSample | None:
     )
 
 
-def check(case: Case) -> Verdict | None:
-    if not any(card.development.path for card in case.config.cards.values()):
-        return None
-    if (found := case.measured(agreement)) is None:
-        return Verdict(Light("grey", "no_test"))
+def _verdict(case: Case, found: DevelopmentSample) -> Verdict:
     policy, judge = case.config.policy, replace(case.judge, fitted=False)
     slope_p, bend_p = judge.adjusted(np.array([found.slope_p, found.bend_p]))
     tilted = not policy.slope_low <= found.slope <= policy.slope_high

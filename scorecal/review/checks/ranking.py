@@ -9,50 +9,54 @@ from scorecal.core.ranking import ranking
 from scorecal.core.wording import phrase
 from scorecal.results.checks import Discrimination
 from scorecal.results.lights import Light
-from scorecal.review.case import Case, Verdict
-from scorecal.review.evidence import against_reference, is_still_weak, new_ranking
-from scorecal.review.measures import months_of
+from scorecal.review.checks.case import Case, Verdict
+from scorecal.review.evidence import against_reference
+from scorecal.review.measures import keyed_by_pd, months_of
 
 # Under this share of today's rows with a score, against most of the sample's, a score has been retired.
 _RETIRED = 0.05
 
 
-def discrimination(case: Case) -> Discrimination:
+def check(case: Case) -> tuple[Discrimination, Verdict]:
     """On best estimates, since a floor would tie the safest."""
-    trial = case.trial
-    if trial.role == "new":
-        return case.card.measured(new_ranking)
-    if case.tested.best_estimate() is not case.tested:
-        trial = replace(trial, parts=[(rows, pds.best_estimate()) for rows, pds in trial.parts])
-    return against_reference(case.card, trial.table, months_of(trial.cells, trial.strata))
+    if (found := case.levelled.evidence.ranking) is None:
+        trial = replace(case.trial, parts=[(rows, pds.best_estimate()) for rows, pds in case.trial.parts])
+        keyed = trial.table() if case.tested.floor else case.keyed
+        found = against_reference(
+            keyed, months_of(trial.cells, trial.strata), case.reference, case.card.settings.initial_auc
+        )
+    return found, _verdict(case, found)
 
 
-def check(case: Case) -> Verdict:
-    found, judge, policy = case.measured(discrimination), case.judge, case.config.policy
+def _verdict(case: Case, found: Discrimination) -> Verdict:
+    judge, policy, reference = case.judge, case.config.policy, case.reference
     if _is_retired(case):
         return Verdict(Light("red", "unscored"), [phrase("decision.unscored")])
     if light := _unranked(case, found):
         return Verdict(light, [phrase("decision.unranked")])
     if np.isnan(found.reference_gini):
         return Verdict(_against_earlier_cohorts(case) or Light("grey", "no_reference"))
-    p_value = float(np.minimum(found.p_value * judge.cards, 1))
+    # A Gini that rests on a few defaults has next to no error by DeLong's formula, and so proves nothing.
+    defaults = (
+        found.defaults,
+        np.inf if case.card.settings.initial_auc or not reference else reference.ranking_defaults,
+    )
+    p_value = found.p_value if min(defaults) >= policy.least_expected else np.nan
     light = judge.alarm(
         p_value, found.share < policy.gini_amber, "weaker", may_be_red=found.share < policy.gini_red
     )
-    if is_still_weak(case.card) and not light.alarming:
+    if case.levelled.still_weak and not light.alarming:
         return Verdict(Light("amber", "still_open", light.p_value))
-    if light.status == "green" and found.defaults < policy.least_expected:
-        return Verdict(Light("grey", "too_few", light.p_value))
     return Verdict(light)
 
 
 def _against_earlier_cohorts(case: Case) -> Light | None:
-    """Without a reference, an alarm if the card has ranked much worse since a clear change of slope."""
-    cells, policy = case.card.cells, case.config.policy
-    if not (change := case.card.timeline and case.card.timeline.slope_change(1)):
+    """Without a reference, an alarm if the card has ranked much worse since a clear change of shape."""
+    cells, policy = case.card.cohorts.cells, case.config.policy
+    if not (change := case.levelled.samples.shape_since):
         return None
     then, now = (
-        ranking(case.everything.within((cells.strata.month >= change) == later)) for later in (False, True)
+        ranking(case.everything.table((cells.strata.month >= change) == later)) for later in (False, True)
     )
     share = now.gini / then.gini if then.gini > 0 else np.nan
     light = case.judge.alarm(now.p_below(then.auc, then.auc_se), share < policy.gini_red, "weaker")
@@ -60,7 +64,7 @@ def _against_earlier_cohorts(case: Case) -> Light | None:
 
 
 def _is_retired(case: Case) -> bool:
-    score, sample, today = case.card.score, case.card.table, case.current
+    score, sample, today = case.card.model.score, case.card.cohorts.table, case.today
     if today is None or today.rows < 1 / _RETIRED:
         return False
     then, now = (score.split(table)[0].total / table.total for table in (sample, today))
@@ -69,8 +73,8 @@ def _is_retired(case: Case) -> bool:
 
 def _unranked(case: Case, tested: Discrimination) -> Light | None:
     """A score that the whole sample does not show to rank, or that has clearly ceased to on the rows under test."""
-    policy, whole = case.config.policy, ranking(case.everything.table)
-    if case.card.table.defaults < policy.least_expected or np.isnan(whole.auc):
+    policy, whole = case.config.policy, ranking(keyed_by_pd(case.card.cohorts.table, case.tested))
+    if case.card.cohorts.table.defaults < policy.least_expected or np.isnan(whole.auc):
         return None
     p_value = float(ndtr((0.5 - whole.auc) / whole.auc_se)) if whole.auc_se > 0 else float(whole.auc <= 0.5)
     has_ceased = tested.defaults >= policy.least_expected and 2 * tested.upper - 1 < policy.least_gini

@@ -1,15 +1,14 @@
 """A shape that comes from a development sample, while the run's own rows give the level."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
-from scorecal.core.calibration import Calibration, Group, Step
+from scorecal.core.calibration import Calibration, Step
 from scorecal.core.errors import ScorecalError
 from scorecal.core.logistic import logit, solve_shift
 from scorecal.core.score import ScoreType
@@ -35,7 +34,6 @@ class Development:
     files: list[FileHash]
     rows_read: int
     table: ScoreTable
-    _fits: dict[int, tuple[Method, Calibration]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, portfolio: Portfolio, card: str) -> "Development | None":
@@ -43,37 +41,22 @@ class Development:
             return None
         cells, files = sample.cards[card], [FileHash(**file) for file in sample.fingerprints]
         rows = round(sample.everything.by_stratum().sum())
-        return cls(sample.name, files, rows, cells.table(cells.strata.used, keep=True))
+        return cls(sample.name, files, rows, cells.table(cells.strata.used))
 
     def resolve(self, declared: ScoreType) -> tuple[ScoreType, tuple[Phrase, ...]]:
         with self._named():
             return resolve(declared, self.table)
 
     def curve(self, score: ScoreType, method: Method, rows: ScoreTable) -> Calibration:
-        """The sample's curve, with its sampling undone by the rows' default rate and that rate's error added."""
-        if id(method) not in self._fits:
-            fit = partial(fit_table, score=score, method=method)
-            with self._named():  # Segments must not bend the shape, but their levels are the run's to set.
-                shape = fit_within_segments(self.table, fit, "") if self.table.by_segment else fit(self.table)
-            self._fits[id(method)] = method, shape.overall()
+        """The sample's curve, with its sampling undone by the rows' default rate."""
+        fit = partial(fit_table, score=score, method=method)
+        with self._named():  # Segments must not bend the shape, but their levels are the run's to set.
+            shape = fit_within_segments(self.table, fit, "") if self.table.by_segment else fit(self.table)
         self._check_range(score, rows)
-        curve = _with_groups_of(rows, self._fits[id(method)][1])
+        curve = _with_groups_of(rows, shape.overall())
         if (rate := self.population_rate(curve, rows)) is None:
             return curve
-        curve = curve.stepped(Step("sampling", logit(rate) - logit(self.table.rate), rate))
-        variance = 1 / information(keyed_by_pd(rows, curve))
-
-        def widened(group: Group) -> Group:
-            return replace(group, error=math.sqrt(group.error**2 + variance))
-
-        band = curve.band
-        return replace(
-            curve,
-            band=band
-            and replace(band, variance=band.variance + variance, covariance=band.covariance + variance),
-            sample=curve.sample and widened(curve.sample),
-            special={name: widened(group) for name, group in curve.special.items()},
-        )
+        return curve.stepped(Step("sampling", logit(rate) - logit(self.table.rate), rate))
 
     def population_rate(self, curve: Calibration, rows: ScoreTable) -> float | None:
         """The default rate that the sample's population would have, at the risk that the rows show for each score."""

@@ -5,21 +5,21 @@ import numpy as np
 from scorecal.config.model import Config
 from scorecal.core.arrays import Floats, Mask
 from scorecal.core.calibration import Calibration
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.portfolio.strata import UNKNOWN_AGE
 from scorecal.results.extract import Leavers, Leaving
-from scorecal.review.card import Card
 from scorecal.review.measures import keyed_by_pd
 
 
-def leavers(card: Card, calibration: Calibration, config: Config) -> Leavers | None:
+def leavers(cohorts: Cohorts, calibration: Calibration, config: Config) -> Leavers | None:
     """By the grade that the calibration gives. None unless the data show exits."""
-    data, scale, strata = config.data, config.scale.master, card.cells.strata
+    data, scale, strata = config.data, config.scale.master, cohorts.cells.strata
     if not ((data.closed_date or data.arrears) and data.horizon_months):
         return None
 
     def by_grade(chosen: Mask | None) -> Floats:
         """The weight, and then the rows, of each grade and of all together."""
-        table = card.table if chosen is None else card.cells.table(strata.used & chosen)
+        table = cohorts.table if chosen is None else cohorts.cells.table(strata.used & chosen)
         if not len(table):
             return np.zeros((2, len(scale) + 1))
         keyed = keyed_by_pd(table, calibration)

@@ -7,12 +7,8 @@ from scorecal.review.card import Card
 
 
 def families(cards: Sequence[Card]) -> dict[str, list[Card]]:
-    """For each card, the cards with which it splits the portfolio, itself among them."""
-    sharing = [
-        c
-        for c in cards
-        if (c.settings.where or _is_in_use(c)) and not c.settings.target and not c.keeps_its_level
-    ]
+    """For each card, the cards with which it shares a declared or long-run target, itself among them."""
+    sharing = list(filter(_may_share, cards))
     found = {card.name: [card] for card in cards}
     partitions: list[list[Card]] = []
     for card in sharing:
@@ -26,6 +22,13 @@ def families(cards: Sequence[Card]) -> dict[str, list[Card]]:
                 whole.append(card)
         found |= {card.name: whole for card in part}
     return found
+
+
+def _may_share(card: Card) -> bool:
+    """A card's observed or current level is its own, and so is a target under the card itself."""
+    is_chosen = card.config.target_of(card.name).basis in ("declared", "long_run")
+    splits = bool(card.settings.where) or _is_in_use(card)
+    return is_chosen and splits and not card.settings.target and not card.keeps_its_level
 
 
 def _is_in_use(card: Card) -> bool:

@@ -1,7 +1,7 @@
 """A challenger against the card that it would replace, on the held-out rows that both cover."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -13,13 +13,14 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, UnsuitableError
 from scorecal.core.table import ScoreTable
 from scorecal.portfolio.cells import Cells
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.portfolio.pairs import Pair
 from scorecal.results.forecasts import Difference
 from scorecal.results.use import Approvals, Challenge, Performance, Swap, Swapped
+from scorecal.review.card import Card
 from scorecal.review.comparison import differences
 from scorecal.review.holdout import Split, split_of
 from scorecal.review.measures import by_row, log_odds_at, months_of
-from scorecal.review.recipe import Recipe
 from scorecal.review.use.cut_offs import Limit, configured_limits, illustrative_limits
 from scorecal.validation.backtest import groups_of, rates
 from scorecal.validation.paired import paired_aucs
@@ -63,27 +64,28 @@ class _Side:
         return limit.approves(cells.score, cells.segment, self.calibration)[cells.position[self.entries]]
 
 
-def challenge(old: Recipe, new: Recipe, pair: Pair) -> tuple[Challenge, list[Swap]]:
+def challenge(
+    old: Card, new: Card, deployed: tuple[Calibration, Calibration], pair: Pair
+) -> tuple[Challenge, list[Swap]]:
     """Both cards are fitted afresh to the same rows, at their observed level, so that only the cards differ."""
     if not (pair.old.strata.used & (pair.old.sizes > 0)).any():
         raise ScorecalError(
-            f'It shares no row with a complete outcome with "{old.card.name}", which it replaces, so the two '
+            f'It shares no row with a complete outcome with "{old.name}", which it replaces, so the two '
             "cannot be compared. Check the where of both."
         )
     splits = [_split(old, pair.old), _split(new, pair.new)]
     split, by_entry = splits[0], _by_entry(splits[0].cells)
     held_out = np.logical_or.reduce(split.tests)
     table = by_entry.table(held_out)
-    deployed = old.card.in_force or old.proposal.final, new.proposal.final
     before, after = (
         _Side(s.cells, table.score.astype(int), one) for s, one in zip(splits, deployed, strict=True)
     )
-    config = old.card.config
-    limits = configured_limits(old.card.name, config) or illustrative_limits(
+    config = old.config
+    limits = configured_limits(old.name, config) or illustrative_limits(
         split.cells.table(held_out), deployed[0], config
     )
     found = Challenge(
-        old.card.name,
+        old.name,
         split.kind,
         len(split.tests),
         months_of(split.cells, held_out),
@@ -94,18 +96,16 @@ def challenge(old: Recipe, new: Recipe, pair: Pair) -> tuple[Challenge, list[Swa
     return found, [swap for limit in limits for swap in _swaps(table, before, after, limit)]
 
 
-def _split(recipe: Recipe, cells: Cells) -> Split:
-    card = recipe.card
-    alone = replace(
-        card, config=card.config.with_card(card.name, target=Target()), cells=cells, approved=None
-    )
-    return split_of(Recipe(alone, [alone]))
+def _split(card: Card, cells: Cells) -> Split:
+    config = card.config.with_card(card.name, target=Target())
+    alone = replace(card, config=config, cohorts=Cohorts.of(cells, config.data), approved=None, in_force=None)
+    return split_of(alone, [alone])
 
 
 def _by_entry(cells: Cells) -> Cells:
     """Cells whose tables have a row for each entry, keyed by its number."""
     entry = np.arange(len(cells.position), dtype=np.int32)
-    return replace(cells, score=entry.astype(float), position=entry, segment=None, _tables={})
+    return replace(cells, score=entry.astype(float), position=entry, segment=None)
 
 
 def _compared(
@@ -113,7 +113,7 @@ def _compared(
 ) -> tuple[Performance, Performance, Difference, Difference, Difference]:
     pds = []
     for split in splits:
-        finals = split.proposed(partial(Recipe.propose, action="refit"))
+        finals = split.refits
         if isinstance(finals, UnsuitableError):
             unknown, unmeasured = (
                 Performance(np.nan, np.nan, np.nan),

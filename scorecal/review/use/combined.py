@@ -13,16 +13,14 @@ from scorecal.portfolio.portfolio import Portfolio
 from scorecal.portfolio.strata import RowStatus
 from scorecal.results.rates import GroupTest
 from scorecal.results.use import CardShare, Combined, Performance
-from scorecal.review.case import Case
 from scorecal.review.checks.backtests import (
     by_grade,
     grade_tests,
     group_tests,
-    is_given,
     shape_variance,
-    unless_given,
     years_under_test,
 )
+from scorecal.review.checks.case import Case
 from scorecal.review.judge import Judge
 from scorecal.review.measures import information, months_of
 from scorecal.validation.backtest import groups_of
@@ -33,15 +31,13 @@ def combined(cases: Sequence[Case], portfolio: Portfolio) -> Combined:
     """`cases` are those of the cards in `use`, in its order."""
     trials, chosen = [case.trial for case in cases], _common_strata(cases)
     policy, scale = cases[0].config.policy, cases[0].config.scale.master
-    tables = [trial.within(rows) if rows.any() else None for trial, rows in zip(trials, chosen, strict=True)]
+    tables = [trial.table(rows) if rows.any() else None for trial, rows in zip(trials, chosen, strict=True)]
     whole, draws = ScoreTable.merge([table for table in tables if table]), max(map(years_under_test, trials))
-    judge = replace(cases[0].judge, cards=1, fitted=any(case.judge.fitted for case in cases))
+    judge = replace(cases[0].judge, fitted=any(case.judge.fitted for case in cases))
 
     def test(table: ScoreTable, variance: float, judge: Judge, given: bool) -> GroupTest:
-        [found] = group_tests(
-            groups_of(table), variance, judge, draws, policy.material_gap, policy.least_expected
-        )
-        return unless_given(found, given)
+        limits = policy.material_gap, policy.least_expected
+        return group_tests(groups_of(table), variance, judge.by_construction(given), draws, *limits)[0]
 
     variances = np.array([trial.error.level if trial.error else 0.0 for trial in trials])
     weights = np.array([information(table) if table else 0.0 for table in tables])
@@ -50,10 +46,10 @@ def combined(cases: Sequence[Case], portfolio: Portfolio) -> Combined:
     uncovered, total = _size(portfolio.everything, counted, "population")
     left, cards = total, {}
     for case, table, variance in zip(cases, tables, variances.tolist(), strict=True):
-        rows, weight = _size(case.card.cells, counted, "weight")
+        rows, weight = _size(case.card.cohorts.cells, counted, "weight")
         uncovered, left = uncovered - rows, left - weight
         own = (
-            (test(table, variance, case.judge, is_given(case)), _performance(table))
+            (test(table, variance, case.judge, case.is_level_given), _performance(table))
             if table
             else (None, None)
         )
@@ -62,7 +58,7 @@ def combined(cases: Sequence[Case], portfolio: Portfolio) -> Combined:
         found for trial, rows in zip(trials, chosen, strict=True) if (found := months_of(trial.cells, rows))
     ]
     # One card may fill a grade alone, so there the cards' errors are not taken to offset each other.
-    by_grade_variance = weights @ (variances[:, None] + [case.measured(shape_variance) for case in cases])
+    by_grade_variance = weights @ (variances[:, None] + [shape_variance(trial, scale) for trial in trials])
     graded, places, _ = by_grade(whole, scale)
     return Combined(
         cards=cards,
@@ -70,7 +66,9 @@ def combined(cases: Sequence[Case], portfolio: Portfolio) -> Combined:
         uncovered_share=max(left, 0) / total if uncovered else 0.0,
         roles=sorted({trial.role for trial in trials}),
         months=(min(periods)[0], max(last for _, last in periods)) if periods else None,
-        portfolio=test(whole, float(weights**2 @ variances), judge, all(map(is_given, cases))),
+        portfolio=test(
+            whole, float(weights**2 @ variances), judge, all(case.is_level_given for case in cases)
+        ),
         grades=grade_tests(whole, graded, places, by_grade_variance, judge, draws, scale),
         performance=_performance(whole),
     )
@@ -93,7 +91,7 @@ def _size(cells: Cells, chosen: Mask, weight: str) -> tuple[int, float]:
 def _common_strata(cases: Sequence[Case]) -> list[Mask]:
     """Each card's strata under test, cut to the months and the sample that all have, so that the mix is the book's."""
     first = max(int(case.trial.cells.strata.month[case.trial.strata].min()) for case in cases)
-    by_sample = any(case.trial.role == "held_out" and case.split.kind == "sample" for case in cases)
+    by_sample = any(case.trial.split == "sample" for case in cases)
     trials = [case.trial for case in cases]
     common = [
         t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample)) for t in trials

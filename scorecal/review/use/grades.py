@@ -8,31 +8,29 @@ from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.scales import MasterScale
 from scorecal.core.table import ScoreTable
-from scorecal.portfolio.cells import Cells
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.results.lights import Light, worst
 from scorecal.results.use import Neighbours, Soundness, Unlike
 from scorecal.review.checks.backtests import by_grade
 from scorecal.review.judge import Judge
 from scorecal.review.measures import keyed_by_pd, segment_tables
-from scorecal.review.months import recent
 from scorecal.validation.proportions import merged_starts, neighbours_z, two_rates_z
 
 
-def soundness(cells: Cells, final: Calibration, segments: list[str], config: Config) -> Soundness:
+def soundness(cohorts: Cohorts, final: Calibration, segments: list[str], config: Config) -> Soundness:
     """`segments` are those of the data. Without them, a card's own `by` serves."""
-    scale, level, strata = config.scale.master, config.policy.amber_level, cells.strata
-    table = cells.table(strata.used, keep=True)
-    size, events = _by_grade(keyed_by_pd(table, final), scale)
+    scale, level, strata = config.scale.master, config.policy.amber_level, cohorts.cells.strata
+    size, events = _by_grade(keyed_by_pd(cohorts.table, final), scale)
     places = np.flatnonzero(size)
     size, events, names = size[places], events[places], [scale.names[at] for at in places]
     z, rates = neighbours_z(size, events).tolist(), (events / size).tolist()
     starts = merged_starts(size, events, level).tolist()
     runs = zip(starts, [*starts[1:], len(places)], strict=True)
     # Segment levels follow the latest cohorts, so older ones would show gaps that have since been mended.
-    rows = recent(strata, cells.by_stratum(), strata.used, None) if final.segments else strata.used
-    parts = segment_tables(cells.table(rows, keep=True))
+    rows = cohorts.window() if final.segments else cohorts.mature
+    parts = segment_tables(cohorts.rows_of(rows))
     if len(segments) > 1:
-        parts = {name: cells.table(rows & (strata.segment == at)) for at, name in enumerate(segments)}
+        parts = {name: cohorts.rows_of(rows & (strata.segment == at)) for at, name in enumerate(segments)}
     keyed = {name: keyed_by_pd(part, final) for name, part in parts.items() if len(part)}
     return Soundness(
         [
@@ -56,7 +54,7 @@ def _alike(keyed: dict[str, ScoreTable], config: Config) -> tuple[Light, list[Un
     """Each segment against the rest of each grade. Of two segments, one test serves both."""
     if len(keyed) < 2:
         return Light("grey", "no_test"), []
-    scale, labels, judge = config.scale.master, list(keyed), Judge(config.policy, cards=len(config.cards))
+    scale, labels, judge = config.scale.master, list(keyed), Judge(config.policy)
     counts = np.array([_by_grade(table, scale) for table in keyed.values()]).swapaxes(0, 1)
     rest = counts.sum(axis=1, keepdims=True) - counts
     z = two_rates_z(rest[0], rest[1], counts[0], counts[1])

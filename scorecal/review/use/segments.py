@@ -1,36 +1,36 @@
 """What the report says of segment levels: each segment's, and what they gain on held-out rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from scorecal.core.arrays import Floats
+from scorecal.config.section import REFIT
+from scorecal.core.calibration import Calibration
 from scorecal.core.labels import label_key
 from scorecal.core.segments import NEW, SegmentLevel
 from scorecal.core.wording import Phrase, phrase
+from scorecal.portfolio.cohorts import Cohorts
 from scorecal.portfolio.segments import by_data_segment
+from scorecal.results.checks import Backtests
 from scorecal.results.use import SegmentGain, SegmentLevels, SegmentRow
-from scorecal.review.case import Case
-from scorecal.review.checks.backtests import backtests
+from scorecal.review.card import Card, Changes
 from scorecal.review.comparison import differences
-from scorecal.review.holdout import Split
+from scorecal.review.holdout import Split, split_of
+from scorecal.review.level.target import Level
 from scorecal.review.measures import mean_pd, pds_on, segment_tables
-from scorecal.review.memory import level_variance
-from scorecal.review.recipe import Recipe
 from scorecal.validation.scoring import log_loss
 
 _Z = float(ndtri(0.975))
 
 
-def segment_levels(case: Case) -> SegmentLevels | None:
-    best, before = case.recipe.proposal.final.best_estimate(), case.card.in_force
+def segment_levels(best: Calibration, before: Calibration | None, card_level: Level) -> SegmentLevels | None:
     if best.segments is None:
         return None
     earlier = before.segments.levels if before and before.segments else {}
     shifts = {label_key(label): level.shift for label, level in earlier.items()}
-    present = segment_tables(case.level.sample)
+    present = segment_tables(card_level.sample)
     tables = {label_key(label): table for label, table in present.items()}
     # A kept calibration gives its overall level to the segments that have come since.
     known, overall = (
@@ -38,7 +38,7 @@ def segment_levels(case: Case) -> SegmentLevels | None:
         SegmentLevel(0, 0, 0.0, float(best.segments.errors[NEW])),
     )
     new = {label: overall for label in present if label_key(label) not in known}
-    variance, rows = level_variance(case.level, best), []
+    variance, rows = card_level.variance, []
     for label, level in {**best.segments.levels, **new}.items():
         table = tables.get(label_key(label))
         pooled, pd = (mean_pd(table, one) if table else np.nan for one in (best.overall(), best))
@@ -60,25 +60,27 @@ def segment_levels(case: Case) -> SegmentLevels | None:
     return SegmentLevels(best.segments.by, rows)
 
 
-def segment_gain(case: Case) -> SegmentGain | None:
+def segment_gain(
+    card: Card, family: Sequence[Card], split: Split, tests: Backtests, segments: list[str]
+) -> SegmentGain | None:
     """For a card with `by`; and for one without, whose segment light is red, as if `by` were that segment."""
-    card, split = case.card, case.split
-    by = card.settings.by
-    if not case.recipe.fits:
-        return None
-    if by is None:
-        tests = case.measured(backtests)
+    if (by := card.settings.by) is None:
         # Where the whole level is off, every segment is red, and levels by segment would mend nothing more.
         whole = tests.portfolio.observed_over_expected
         apart = [row for row in tests.segments if not row.ratio_lower < whole < row.ratio_upper]
         is_red = any(row.light.status == "red" for row in apart)
-        if not (is_red and card.method.needs_defaults and (by := case.config.data.segment)):
+        if not (is_red and card.model.method.needs_defaults and (by := card.config.data.segment)):
             return None
-        split = replace(split, cells=by_data_segment(split.cells, case.segments))
-    own, pooled = (_refitted(split, one) for one in (by, None))
-    if own is None or pooled is None:
+    other = _with_by(card, None if card.settings.by else by, segments)
+    other_split = split_of(other, [other if member is card else member for member in family])
+    with_by, without = (split, other_split) if card.settings.by else (other_split, split)
+    if not (isinstance(with_by.refits, list) and isinstance(without.refits, list)):
         return None
-    tables = [table.detailed for table in split.test_tables]
+    own, pooled = (
+        [pds_on(table, final.best_estimate()) for table, final in zip(with_by.tables, finals, strict=True)]
+        for finals in (with_by.refits, without.refits)
+    )
+    tables = [table.detailed for table in with_by.tables]
     losses = [log_loss(table.rekeyed(pds)) for table, pds in zip(tables, pooled, strict=True)]
     found = differences(tables, own, pooled)
     return SegmentGain(
@@ -86,11 +88,17 @@ def segment_gain(case: Case) -> SegmentGain | None:
     )
 
 
-def suggestion(case: Case) -> list[Phrase]:
+def _with_by(card: Card, by: str | None, segments: list[str]) -> Card:
+    cohorts = (
+        Cohorts.of(by_data_segment(card.cohorts.cells, segments), card.config.data) if by else card.cohorts
+    )
+    # The curve in force has other segments, so only its new rows are kept.
+    changes = Changes({"by": REFIT})
+    return replace(card, cohorts=cohorts, model=replace(card.model, by=by), changes=changes)
+
+
+def suggestion(gain: SegmentGain) -> Phrase:
     """What `by` would do for a card whose segment light is red."""
-    gain = case.measured(segment_gain)
-    if gain is None or case.card.settings.by:
-        return []
     key = (
         "proved"
         if gain.differences.log_loss.verdict == "better"
@@ -98,24 +106,4 @@ def suggestion(case: Case) -> list[Phrase]:
         if gain.share > 0
         else "none"
     )
-    return [phrase(f"segments.suggested.{key}", by=gain.by, share=gain.share)]
-
-
-def _refitted(split: Split, by: str | None) -> list[Floats] | None:
-    """The held-out PDs of the recipe with this `by`."""
-
-    def with_by(recipe: Recipe) -> Recipe:
-        card = recipe.card
-        if card.settings.by == by:
-            return recipe
-        cells = replace(split.cells, strata=card.cells.strata)
-        other = replace(card, config=card.config.with_card(card.name, by=by), cells=cells, approved=None)
-        return recipe.on(lambda member: other if member is card else member)
-
-    changed = replace(split, recipes=list(map(with_by, split.recipes)))
-    finals = changed.proposed(partial(Recipe.propose, action="refit"))
-    if not isinstance(finals, list):
-        return None
-    return [
-        pds_on(table, final.best_estimate()) for table, final in zip(split.test_tables, finals, strict=True)
-    ]
+    return phrase(f"segments.suggested.{key}", by=gain.by, share=gain.share)

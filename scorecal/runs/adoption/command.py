@@ -35,6 +35,7 @@ def adopt(
     lookup: Lookup | None = None,
     calibration: Calibration | str | Path | None = None,
     promised: bool = False,
+    with_margins: bool | None = None,
     special: Mapping[str, float] | Mapping[float, float] | None = None,
     sheet: str | None = None,
     reference: str | int | None = "",
@@ -58,6 +59,7 @@ def adopt(
         lookup: A table of PDs by score, score band or grade: a CSV or Excel file, a frame or a mapping.
         calibration: A `Calibration`, or the file of a saved one.
         promised: Take the PDs that the card itself promises, by its `points` or `kind`.
+        with_margins: Whether the adopted PDs already hold the config's margins. A config with margins needs it.
         special: PDs by special code, by group or for "missing", where the form itself gives none.
         sheet: The sheet of `lookup`, if it is a workbook.
         reference: Such as the minute that approved it.
@@ -107,7 +109,7 @@ def adopt(
 
     day = seen.isoformat() if seen else None
     facts: Json = {
-        "definition": _definition(settings, name, adopted),
+        "definition": _definition(settings, name, adopted, with_margins),
         "margins": [],
         "seen_until": day and day[:7],
     }
@@ -147,11 +149,16 @@ def _card(settings: Config, card: str | None) -> str:
     return card or next(iter(settings.cards))
 
 
-def _definition(settings: Config, name: str, adopted: Calibration) -> Definition:
+def _definition(settings: Config, name: str, adopted: Calibration, with_margins: bool | None) -> Definition:
     """The config's, less what the adopted PDs do not have. The first run then reports those as changes."""
     definition, rule = dict(settings.definition(name)), adopted.overall().rule()
-    if not any(step.kind == "margin" for step in adopted.steps):
-        definition["margins"] = {}
+    if definition["margins"] and not any(step.kind == "margin" for step in adopted.steps):
+        if with_margins is None:
+            raise ScorecalError(
+                "The config has margins, so say whether the adopted PDs already hold them:  --with-margins  if so, "
+                "or  --without-margins  if the first run is to add them (in Python, with_margins=True or False)."
+            )
+        definition["margins"] = definition["margins"] if with_margins else {}
     lowest = np.nanmin([*rule.log_odds, *rule.codes.values(), rule.missing])
     if (floor := settings.scale.floor) and 1 / (1 + np.exp(-lowest)) < floor * (1 - 1e-9):
         definition["floor"] = adopted.floor

@@ -6,6 +6,7 @@ from scorecal.report.content import Block, Chart, Charts, Facts, Row, Sheet, Tab
 from scorecal.report.sheets.context import Report, differ, is_defined, short
 from scorecal.report.sheets.evidence.card_charts import curve_chart, reliability_chart, reliability_of
 from scorecal.results.card import CardResult
+from scorecal.results.checks import Criterion, Evidence, LevelTest
 
 
 def card_sheet(r: Report, name: str) -> Sheet:
@@ -90,45 +91,64 @@ def _development(r: Report, card: CardResult) -> str | None:
 
 
 def _evidence(r: Report, card: CardResult) -> list[Block]:
+    """Every figure that the table of decisions reads."""
     evidence, policy = card.evidence, r.config.policy
-    if not evidence or not evidence.rows:
+    if not evidence or not (evidence.level.rows or card.decision != "insufficient"):
         return []
-    rows, names = [], {"segment": evidence.segment_name, "special": r.group_name(evidence.special_name or "")}
-    latest = {"latest": evidence.latest.level} if evidence.latest else {}
-    latest |= (
-        {"move": evidence.move}
-        if differ(evidence.move.value, evidence.level.value) or evidence.move.fails != evidence.level.fails
-        else {}
+    new, names = (
+        evidence.level,
+        {"segment": evidence.segment_name, "special": r.group_name(evidence.special_name or "")},
     )
-    latest |= {"segment": evidence.segment} if evidence.segment_name is not None else {}
-    latest |= {"special": evidence.special}
-    others = {"slope": evidence.slope, "bend": evidence.bend, "gini": evidence.gini}
-    for key, check in ({"level": evidence.level} | latest | others).items():
-        if not is_defined(check.value):
+    checks: dict[str, Criterion | None] = {
+        "window": evidence.window if evidence.window.rows != new.rows else None,
+        "usual_window": evidence.usual_window,
+        "level": new,
+        "long_run" if card.level.basis == "long_run" else "current": evidence.move,
+        "segment": evidence.segment,
+        "slope": evidence.slope,
+        "bend": evidence.bend,
+        "special": evidence.special,
+        "gini": evidence.gini,
+    }
+    rows = []
+    for key, check in checks.items():
+        if check is None or not is_defined(check.value):
             continue
-        figures = [check.value, r.figure(check.p_value, "too_few")]
+        is_level = isinstance(check, LevelTest)
+        counts: list[Value] = (
+            [check.observed, check.expected] if isinstance(check, LevelTest) else [None, None]
+        )
         answers = [
             r.words("word.yes" if holds else "word.no") for holds in (check.material, check.significant)
         ]
-        limit = "move_long_run" if key == "move" and card.level.basis == "long_run" else key
-        limit = "move_back" if key == "move" and card.why["key"] == "decision.not_lasted" else limit
-        cells: list[Value] = [
-            r.words(f"card.check.{key}", name=short(names.get(key) or "")),
-            *figures,
-            *answers,
-            r.words(f"card.material.{limit}", **policy.model_dump()),
-        ]
+        label = r.words(f"card.check.{key}", name=short(names.get(key) or ""))
+        limit = r.words(f"card.material.{'level' if is_level else key}", **policy.model_dump())
+        cells = [label, *counts, check.value, r.figure(check.p_value, "too_few"), *answers, limit]
         rows.append(Row(cells, "strong" if check.fails else "plain"))
     columns = r.columns(
-        check="text", figure="ratio", deciding_p="p_value", material="text", significant="text"
+        check="text", defaults="count", expected="points", figure="ratio", deciding_p="p_value"
     )
-    key = "card.evidence_note" if evidence.detectable < 1 else "card.weak_evidence_note"
-    said = [r.words(key, **vars(evidence) | {"level": policy.decision_level})]
-    said += [r.words("card.moves")] * (evidence.move.fails and evidence.move.p_value >= policy.decision_level)
-    if evidence.shape_months != card.backtests.months:
-        said.append(r.words("card.shape_period", period=r.period(evidence.shape_months)))
-    table = Table(columns + r.columns(material_when="prose"), rows)
-    return [r.heading("card.evidence"), table, Text(r.sentences(said), "note")]
+    table = Table(columns + r.columns(material="text", significant="text", material_when="prose"), rows)
+    return [r.heading("card.evidence"), table, Text(_evidence_note(r, evidence), "note")]
+
+
+def _evidence_note(r: Report, evidence: Evidence) -> str:
+    new, policy = evidence.level, r.config.policy
+    said = [r.words("card.significant", level=policy.decision_level, error=evidence.window.fit_error)]
+    if new.rows:
+        said.append(r.words("card.evidence_note", rows=new.rows, period=r.period(new.months)))
+    if new.rows and not new.significant:
+        said.append(
+            r.words("card.detects", detectable=new.detectable) if new.detectable < 1 else r.words("card.weak")
+        )
+    if evidence.ranking:
+        period, least = r.period(evidence.shape_months), policy.least_new_defaults
+        said.append(r.words("card.shape_period", period=period, defaults=evidence.shape_defaults))
+        if not evidence.shape_counts:
+            said.append(r.words("card.shape_too_soon", least=least))
+        elif is_defined(evidence.gini.value) and not evidence.reference_counts:
+            said.append(r.words("card.thin_reference", least=least))
+    return r.sentences(said)
 
 
 def _reliability(r: Report, card: CardResult) -> list[Block]:

@@ -145,38 +145,38 @@ def _table(r: Report, names: Sequence[str], shared: Sequence[str], own: Sequence
 
 def _early(r: Report) -> list[Block]:
     cards = {name: card.early for name, card in r.cards.items() if card.early}
-    so_far = r.columns(rows="count", defaults="count") + r.columns("so_far", expected="pd", observed="pd")
     totals: list[list[Value]] = [
         [
             short(name),
-            *(early.rows, early.defaults, early.expected_rate, early.rate, early.ratio),
+            *(early.current, early.pd, early.ratio),
             r.figure(r.cards[name].lights["early"].p_value, "too_few"),
             r.light(r.cards[name].lights["early"]),
         ]
         for name, early in cards.items()
     ]
-    columns = r.columns(card="text") + so_far + r.columns(ratio="ratio", adjusted_p="p_value", light="text")
+    columns = r.columns(
+        card="text", current="pd", mean_pd="pd", figure="ratio", p_value="p_value", light="text"
+    )
     return [r.heading("time.early"), Table(columns, totals), r.note("time.early_note")] if cards else []
 
 
 def _early_months(r: Report) -> list[Block]:
-    cards = {name: card.early for name, card in r.cards.items() if card.early}
+    cards = {name: card.early for name, card in r.cards.items() if card.early and card.early.cohorts}
     blocks: list[Block] = []
     # Cards that score the same rows differ only in what they expect.
     alike: dict[str, list[str]] = {}
     for name, early in cards.items():
-        alike.setdefault(
-            repr([(row.cohort, row.rows, row.rate, row.share) for row in early.cohorts]), []
-        ).append(name)
+        alike.setdefault(repr([(row.cohort, row.rows, row.defaults) for row in early.cohorts]), []).append(
+            name
+        )
     for names in (group for same in alike.values() for group in in_groups(same, _CARDS_TOGETHER)):
-        columns = r.columns(cohort="text", age="count", shown="percent", rows="count", defaults="count")
+        columns = r.columns(cohort="text", age="count", rows="count", defaults="count")
         columns += r.columns("so_far", observed="pd")
         columns += [Column(short(name, 20), "pd", group=r.words("group.expected_so_far")) for name in names]
         rows: list[list[Value]] = [
             [
                 row.cohort,
                 row.age,
-                row.share,
                 row.rows,
                 row.defaults,
                 row.rate,

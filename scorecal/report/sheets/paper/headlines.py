@@ -16,16 +16,18 @@ def lead(r: Report) -> str:
             sentences += _moves(r, cards)
     if padded := [name for name, card in r.cards.items() if has_new_margins(card)]:
         sentences.append(r.words("summary.new_margins", cards=r.listed(padded)))
-    # These decisions do not act on a red light, so their sentences would pass over it.
-    passive = {n: c for n, c in r.cards.items() if c.decision in ("initial", "keep", "insufficient")}
-    if red := [n for n, c in passive.items() if any(one.status == "red" for one in c.lights.values())]:
+    # Only a first calibration's sentence would pass over a red light.
+    first = {name: card for name, card in r.cards.items() if card.decision == "initial"}
+    if red := [n for n, c in first.items() if any(one.status == "red" for one in c.lights.values())]:
         sentences.append(r.words("summary.red", cards=r.listed(red)))
-    sentences += r.by_card(lambda card: _missed_level(r, card))
+    sentences += r.by_card(lambda card: _missed_level(r, card)) + _lags(r)
     if worse := [name for name, card in r.cards.items() if _was_better(card.held_out)]:
         sentences.append(r.words("summary.was_better", cards=r.listed(worse)))
     if dropped := r.results.dropped_cards:
         sentences.append(r.words("summary.dropped", cards=r.listed(dropped)))
-    return r.sentences([*sentences, *_in_use(r), r.words("summary.proposes")])
+    return r.sentences(
+        [*sentences, *_in_use(r), r.words("summary.dry_run" if r.is_dry_run else "summary.proposes")]
+    )
 
 
 def _moves(r: Report, cards: dict[str, CardResult]) -> list[str]:
@@ -56,6 +58,15 @@ def _missed_level(r: Report, card: CardResult) -> str:
     tests = card.backtests
     is_missed = tests.role == "held_out" and card.lights["portfolio"].alarming and len(r.cards) <= _MOST_MOVES
     return r.words("summary.missed", pd=tests.portfolio.pd, rate=tests.portfolio.default_rate) * is_missed
+
+
+def _lags(r: Report) -> list[str]:
+    """Where the counted rate is materially far from the current level. Many cards are only named."""
+    material = r.config.policy.material_gap
+    lags = {name: lag for name, card in r.cards.items() if (lag := card.level.lag(material))}
+    if len(lags) > 1:
+        return [r.words("summary.lags", cards=r.listed(lags))]
+    return [r.of_cards([name], r.words.say(lag)) for name, lag in lags.items()]
 
 
 def _was_better(held: HeldOut) -> bool:

@@ -22,6 +22,7 @@ from scorecal.report.sheets.evidence.alignment import (
     cut_off,
     occupied_grades,
 )
+from scorecal.report.sheets.screen.current import both_levels, odd_months
 from scorecal.results.card import CardResult
 from scorecal.results.level import Span
 
@@ -29,12 +30,12 @@ _BRIDGES_ABREAST = 5
 _MOST_GRADES = 7
 _ORDER = (
     *("in_force", "since", "development", "sampling", "mix", "promised", "risk", "mix_and_risk", "observed"),
-    *("target", "best_estimate", "margin_A", "margin_B", "margin_C", "floor", "final"),
+    *("target", "best_estimate", "margin_A", "margin_B", "margin_C", "margin_held", "floor", "final"),
 )
 
 
 def level(r: Report) -> Sheet:
-    blocks: list[Block] = [_targets(r), Text(_windows(r)), Text(_notes(r), "note")]
+    blocks: list[Block] = [_targets(r), *both_levels(r), Text(_windows(r)), Text(_notes(r), "note")]
     blocks += [r.heading("level.bridges"), *_bridges(r), Text(_padding(r), "note"), *_charts(r)]
     blocks.append(r.heading("level.scale"))
     # With one card there is nothing to align, and this page has room for its whole scale.
@@ -58,14 +59,11 @@ def _targets(r: Report) -> Table:
 
 
 def _windows(r: Report) -> str:
-    def current(card: CardResult) -> str:
-        return r.words("level.now", **vars(card.level.current)) if card.level.current else ""
-
     def history(card: CardResult) -> str:
         return r.words("level.short_history", years=card.level.history_years) * card.level.short_history
 
     said = r.by_card(lambda card: r.words.say(card.level.why))
-    return "\n".join(said + r.by_card(current) + r.by_card(history))
+    return "\n".join(said + r.by_card(history) + r.by_card(lambda card: odd_months(r, card)))
 
 
 def _notes(r: Report) -> str:
@@ -73,6 +71,7 @@ def _notes(r: Report) -> str:
     said = [r.words("level.carrier")]
     said += [r.words("level.over_years")] * any(level.basis == "long_run" for level in levels)
     said += [r.words("level.current_note")] * any(level.current for level in levels)
+    said += [r.words("level.once")] * r.results.data.obligors_repeat
     for name, card in r.cards.items():
         if card.level.shared_with:
             family = [other for other in r.cards if other == name or other in card.level.shared_with]
@@ -88,7 +87,7 @@ def _spans(card: CardResult) -> list[Span]:
         since = Span("since", own.observed_rate, (own.observed_rate - own.approved_mean_pd) * 10_000)
         spans = [Span("in_force", own.approved_mean_pd), since, *rest]
     idle = {span.name for span in spans if span.name in ("target", "floor") and abs(span.move or 0) < 0.05}
-    idle |= {"final"} if "floor" in idle and not own.margins else set()
+    idle |= {"final"} if "floor" in idle and not _has_margins(card) else set()
     return [span for span in spans if span.level is not None and span.name not in idle]
 
 
@@ -110,7 +109,7 @@ def _meaning(r: Report, card: CardResult, span: Span) -> str:
             return r.sentences([r.words(f"level.meaning.{span.name}"), why])
     if span.name == "target" and card.action == "keep":
         return r.words("level.kept")
-    if span.name == "target" and own.current:
+    if span.name == "target" and own.basis == "current":
         return r.words("level.to_current")
     if span.name == "target" and own.basis == "curve":
         return r.words("level.bound")
@@ -141,13 +140,17 @@ def _bridges(r: Report) -> list[Table]:
     return tables
 
 
+def _has_margins(card: CardResult) -> bool:
+    return any(step.kind == "margin" for step in card.steps)
+
+
 def _padding(r: Report) -> str:
     def floor(card: CardResult) -> str:
         return (
             r.words("level.floor", floor=card.level.floor) if card.level.floor else r.words("level.no_floor")
         )
 
-    has_margins = any(card.level.margins for card in r.cards.values())
+    has_margins = any(map(_has_margins, r.cards.values()))
     return r.sentences(
         [r.words("level.bp"), r.words("level.no_margins") * (not has_margins), *r.by_card(floor)]
     )

@@ -42,7 +42,7 @@ def summary(r: Report) -> Sheet:
         data=short(source_name(data.name)),
         rows=data.rows,
         as_of=as_of,
-        run=r.results.run.name,
+        run=r.results.run.name or r.words("word.dry_run"),
     )
     name, title = r.words("sheet.summary"), r.words("summary.title")
     return Sheet(name, title, subtitle, blocks, landscape=True, one_page=len(r.cards) <= _MOST_ON_A_PAGE)

@@ -10,7 +10,7 @@ from scorecal.report.sheets.context import Report, short, source_name
 
 def audit(r: Report) -> Sheet:
     run, files = r.results.run, r.results.data.files
-    about = [(r.words("column.run"), run.name)] * (not r.given) + [(r.words("audit.created"), run.created)]
+    about = [(r.words("column.run"), run.name)] * bool(run.name) + [(r.words("audit.created"), run.created)]
     samples = (file for card in r.cards.values() if card.development for file in card.development.files)
     files = list(dict.fromkeys([*files, *samples]))
     hashes = [(source_name(file.name), file.sha256) for file in [*files, run.config_file] if file]
@@ -32,7 +32,7 @@ def audit(r: Report) -> Sheet:
         r.heading("audit.hashes"),
         Facts(hashes),
         *[r.note("audit.no_files")] * (not r.results.data.files),
-        *[r.note("audit.verify")] * (not r.given),
+        *[r.note("audit.verify")] * bool(run.name),
         r.heading("audit.resolved"),
         Facts(list(_settings(sections))),
         r.note("audit.unset"),

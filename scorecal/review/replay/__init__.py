@@ -1,1 +1,0 @@
-"""Whether a policy would have worked on a book's own history."""

@@ -1,0 +1,312 @@
+"""The current level: a multi-process dynamic model (Harrison and Stevens 1976) of monthly defaults.
+
+    defaults ~ Poisson(expected · share booked · exp(base + move + episode + season))
+
+The lasting level is base + move. Each hypothesis on how it moves has a Kalman filter for each regime that a month can
+be in, and the filters are mixed before each month (interacting multiple models). The hypotheses are then averaged by
+their marginal likelihood. Sizes are standard deviations in log(defaults / expected).
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, softmax
+
+from scorecal.core.arguments import check_paired, numbers, share
+from scorecal.core.arrays import Floats
+from scorecal.core.errors import ScorecalError
+
+
+class Movement(NamedTuple):
+    """One way for the level to move: a month's step of a walk and of a trend, and whether it breaks and fades."""
+
+    walk: float
+    trend: float
+    breaks: bool
+    fades: bool
+
+
+# The hypotheses, each with its prior probability.
+MOVEMENTS = {
+    Movement(0, 0, breaks=False, fades=False): 0.25,
+    Movement(0, 0, breaks=True, fades=False): 0.15,
+    Movement(0, 0.015, breaks=True, fades=False): 0.25,
+    Movement(0.04, 0, breaks=True, fades=True): 0.2,
+    Movement(0, 0.03, breaks=True, fades=True): 0.15,
+}
+SEASONS = {0.0: 0.7, 0.12: 0.3}
+# The mean months from a default to its booking.
+BOOKING_LAGS = {0.0: 0.6, 1.0: 0.2, 2.5: 0.2}
+
+# A break is a jump or a ramp. A change in new loans reaches the calendar months as a ramp, and so does a recession.
+# Each has a chance of starting in a month and a size; a ramp and an episode also have a chance of going on.
+JUMP_CHANCE, JUMP_SIZE = 0.015, 0.3
+RAMP_CHANCE, RAMP_SIZE, RAMP_GOES_ON = 0.02, 0.08, 0.85
+EPISODE_CHANCE, EPISODE_SIZE, EPISODE_GOES_ON = 0.015, 1.0, 0.65
+# An episode may drift, or turn into another, as a payment holiday does into its catch-up.
+EPISODE_DRIFT, EPISODE_TURNS = 0.1, 0.1
+# The shares of a trend, and of a move that fades, that are left after a month.
+TREND_LEFT, MOVE_LEFT = 0.92, 0.98
+# A ramp is forecast to run for this many more months, and a month scatters this much beyond chance.
+RAMP_MONTHS_LEFT, SCATTER = 2.0, 0.02
+MOST_MONTHS = 1200
+
+_BASE, _MOVE, _TREND, _RAMP, _EPISODE, _SEASON, _NEXT_SEASON = range(7)
+_SEEN = np.array([1.0, 1, 0, 0, 1, 1, 0])
+_USUAL, _JUMP, _RAMP_STARTS, _RAMP_GOES_ON, _EPISODE_STARTS, _EPISODE_GOES_ON = range(6)
+_OUTSIDE = [1 - JUMP_CHANCE - RAMP_CHANCE - EPISODE_CHANCE, JUMP_CHANCE, RAMP_CHANCE, 0, EPISODE_CHANCE, 0]
+_IN_RAMP = [1 - RAMP_GOES_ON - EPISODE_CHANCE, 0, 0, RAMP_GOES_ON, EPISODE_CHANCE, 0]
+_IN_EPISODE = [
+    1 - JUMP_CHANCE - EPISODE_TURNS - EPISODE_GOES_ON,
+    JUMP_CHANCE,
+    0,
+    0,
+    EPISODE_TURNS,
+    EPISODE_GOES_ON,
+]
+# The chance of each regime (column), given last month's (row).
+_SWITCH = np.array([_OUTSIDE, _OUTSIDE, _IN_RAMP, _IN_RAMP, _IN_EPISODE, _IN_EPISODE])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurrentLevel:
+    """What `current_level` returns.
+
+    Attributes:
+        ratio: The lasting level, as a multiple of the expected defaults.
+        error: The standard error of its logarithm.
+        passing: For each month, the probability that it was part of a passing episode.
+        movements: The probability of each of the model's ways for the level to move.
+        unbooked: The share of the last month's defaults that is taken to be not yet booked.
+    """
+
+    ratio: float
+    error: float
+    passing: Floats
+    movements: Floats
+    unbooked: float
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Limits for the ratio. They cover the error of the estimate, and not moves that are still to come.
+
+        Args:
+            level: The two-sided probability.
+
+        Returns:
+            The lower and the upper limit.
+
+        Examples:
+            >>> import scorecal as sc
+            >>> lower, upper = sc.current_level([50] * 24, [50] * 24).interval()
+            >>> lower < 1 < upper
+            True
+        """
+        margin = math.exp(ndtri(0.5 + share(level, "level") / 2) * self.error)
+        return self.ratio / margin, self.ratio * margin
+
+    def __repr__(self) -> str:
+        lower, upper = self.interval()
+        return f"Current level: {self.ratio:.3f} times the expected defaults (95% interval {lower:.3f} to {upper:.3f})"
+
+
+def current_level(
+    defaults: ArrayLike, expected: ArrayLike, *, ahead: int = 6, booked_late: bool = True
+) -> CurrentLevel:
+    """Forecast the lasting ratio of defaults to expected defaults, leaving out seasons and passing episodes.
+
+    It is the model behind `basis = "current"`. A run's workbook has the series and the settings that it used.
+
+    Args:
+        defaults: The defaults of each month, oldest first, with no month skipped. They need not be whole numbers.
+        expected: The defaults that the PDs expect in those months. A month that expects 0 says nothing.
+        ahead: How many months after the last one the forecast is for.
+        booked_late: Whether the last months may lack defaults that are not yet booked. Give False for mature cohorts.
+
+    Returns:
+        The `ratio`, with `interval()`.
+
+    Raises:
+        ScorecalError: The series differ in length, have a blank or negative figure, or expect no defaults.
+
+    Examples:
+        >>> import scorecal as sc
+        >>> with_fraud = [50] * 22 + [150, 50]
+        >>> round(sc.current_level(with_fraud, [50] * 24).ratio, 1)
+        1.0
+        >>> round(sc.current_level([50] * 12 + [75] * 12, [50] * 24).ratio, 1)
+        1.5
+    """
+    check_paired(defaults=defaults, expected=expected)
+    counts, due = numbers(defaults, "defaults").astype(float), numbers(expected, "expected").astype(float)
+    both = np.concatenate([counts, due])
+    if not (np.isfinite(both).all() and (both >= 0).all() and due.any()):
+        raise ScorecalError(
+            "defaults and expected need a figure of 0 or more for every month, and some month must expect defaults."
+        )
+    if len(due) > MOST_MONTHS:
+        raise ScorecalError(
+            f"There are {len(due):,} months, and at most {MOST_MONTHS:,} are read. Sum rows by month."
+        )
+    if isinstance(ahead, bool) or not isinstance(ahead, int | np.integer) or not 0 <= ahead <= MOST_MONTHS:
+        raise ScorecalError(f"ahead is {ahead!r}, but must be a whole number of months, such as 6.")
+    # The base starts from the whole series' own ratio, so the unit of `expected` does not matter.
+    start = (counts[due > 0].sum() + 0.5) / due.sum()
+    model = _Hypotheses.of(SEASONS, BOOKING_LAGS if booked_late else {0.0: 1.0})
+    found = _filtered(model, counts[None], start * due[None], base_error=1.0)
+    weight = softmax(np.log(model.prior) + found.log_likelihood[0])
+    level, error = found.lasting(model, weight, ahead)
+    return CurrentLevel(
+        ratio=float(start * np.exp(level[0])),
+        error=float(error[0]),
+        passing=found.passing()[:, 0] @ weight,
+        movements=weight.reshape(len(MOVEMENTS), -1).sum(axis=1),
+        unbooked=float(weight @ model.unbooked(0)),
+    )
+
+
+def segment_moves(defaults: Floats, expected: Floats, ahead: int) -> tuple[Floats, Floats]:
+    """How far each segment's lasting level has moved from that of its expected defaults, and the standard errors.
+
+    There is a row of months for each segment. They weigh the hypotheses together, so chance moves none of them.
+    """
+    model = _Hypotheses.of({0.0: 1.0}, {0.0: 1.0})
+    found = _filtered(model, defaults, expected, base_error=0.0)
+    return found.lasting(model, softmax(np.log(model.prior) + found.log_likelihood.sum(axis=0)), ahead)
+
+
+@dataclass(frozen=True, eq=False)
+class _Hypotheses:
+    """Every combination of a movement, a season and a booking lag. Each array has an entry for each."""
+
+    walk: Floats
+    trend: Floats
+    breaks: Floats
+    move_left: Floats
+    season: Floats
+    lag: Floats
+    prior: Floats
+
+    @classmethod
+    def of(cls, seasons: dict[float, float], lags: dict[float, float]) -> "_Hypotheses":
+        rows = []
+        for movement, season, lag in product(MOVEMENTS, seasons, lags):
+            left, prior = (
+                MOVE_LEFT if movement.fades else 1,
+                MOVEMENTS[movement] * seasons[season] * lags[lag],
+            )
+            rows.append((movement.walk, movement.trend, movement.breaks, left, season, lag, prior))
+        return cls(*np.array(rows, dtype=float).T)
+
+    def unbooked(self, months_ago: int) -> Floats:
+        """The share of a month's defaults that is still to be booked, where the lag is exponential."""
+        return np.exp(-(months_ago + 0.5) / np.maximum(self.lag, 1e-9))
+
+    def transition(self) -> tuple[Floats, Floats]:
+        """By hypothesis and regime: the matrix that takes the state a month on, and the covariance that it gains."""
+        step, noise = np.zeros((2, len(self.prior), len(_SWITCH), len(_SEEN), len(_SEEN)))
+        step[..., _BASE, _BASE] = step[..., _MOVE, _TREND] = 1
+        step[..., _MOVE, _MOVE] = self.move_left[:, None]
+        step[..., _TREND, _TREND] = TREND_LEFT
+        step[:, _RAMP_GOES_ON, [_MOVE, _RAMP], _RAMP] = step[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = 1
+        cos, sin = math.cos(math.pi / 6), math.sin(math.pi / 6)
+        step[..., _SEASON:, _SEASON:] = [[cos, sin], [-sin, cos]]
+
+        noise[..., _MOVE, _MOVE] = self.walk[:, None] ** 2
+        noise[..., _TREND, _TREND] = self.trend[:, None] ** 2 * (1 - TREND_LEFT**2)
+        noise[:, _JUMP, _MOVE, _MOVE] += self.breaks * JUMP_SIZE**2
+        for row, column in product((_MOVE, _RAMP), repeat=2):
+            noise[:, _RAMP_STARTS, row, column] += self.breaks * RAMP_SIZE**2
+        noise[:, _EPISODE_STARTS, _EPISODE, _EPISODE] = EPISODE_SIZE**2
+        noise[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = EPISODE_DRIFT**2
+        return step, noise
+
+
+@dataclass(frozen=True, eq=False)
+class _Posterior:
+    """The state after the last month, by series, hypothesis and regime. `regimes` has each month's probabilities."""
+
+    mean: Floats
+    covariance: Floats
+    regimes: list[Floats]
+    log_likelihood: Floats
+
+    def lasting(self, model: _Hypotheses, weight: Floats, ahead: int) -> tuple[Floats, Floats]:
+        """Each series' lasting level `ahead` months on, and its standard error, given the hypotheses' weights."""
+        carried = np.zeros((len(weight), len(_SEEN)))
+        carried[:, _BASE], carried[:, _MOVE] = 1, model.move_left**ahead
+        carried[:, _TREND] = (1 - TREND_LEFT**ahead) / (1 - TREND_LEFT)
+        carried[:, _RAMP] = min(ahead, RAMP_MONTHS_LEFT)
+        levels = np.einsum("shra,ha->shr", self.mean, carried)
+        variances = np.einsum("shrab,ha,hb->shr", self.covariance, carried, carried)
+        shares = self.regimes[-1] * weight[:, None]
+        level = (shares * levels).sum(axis=(1, 2))
+        spread = np.maximum(variances, 0) + (levels - level[:, None, None]) ** 2
+        return level, np.sqrt((shares * spread).sum(axis=(1, 2)))
+
+    def passing(self) -> Floats:
+        """By month, series and hypothesis: the probability of an episode, given all months (Kim's smoother)."""
+        smoothed = [self.regimes[-1]]
+        for then in self.regimes[-2::-1]:
+            smoothed.append(then * ((smoothed[-1] / (then @ _SWITCH)) @ _SWITCH.T))
+        return np.array(smoothed[::-1])[..., _EPISODE_STARTS:].sum(axis=-1)
+
+
+def _filtered(model: _Hypotheses, defaults: Floats, expected: Floats, base_error: float) -> _Posterior:
+    """Run the filters over series of months, a row each."""
+    step, noise = model.transition()
+    step_back = np.ascontiguousarray(step.swapaxes(-1, -2))
+    shape, months = (len(defaults), len(model.prior), len(_SWITCH)), defaults.shape[1]
+    mean, covariance = np.zeros((*shape, len(_SEEN))), np.zeros((*shape, len(_SEEN), len(_SEEN)))
+    covariance[..., _BASE, _BASE] = base_error**2
+    covariance[..., _TREND, _TREND] = model.trend[:, None] ** 2
+    covariance[..., _SEASON, _SEASON] = covariance[..., _NEXT_SEASON, _NEXT_SEASON] = (
+        model.season[:, None] ** 2
+    )
+    probability, regimes = np.broadcast_to(_SWITCH[_USUAL] + 1e-12, shape), []
+    log_likelihood = np.zeros(shape[:2])
+    for month in range(months):
+        probability, mean, covariance = _mixed(probability, mean, covariance)
+        mean, covariance = (step @ mean[..., None])[..., 0], step @ covariance @ step_back + noise
+        due = expected[:, month, None, None] * (1 - model.unbooked(months - 1 - month))[:, None]
+        mean, covariance, fit = _updated(mean, covariance, defaults[:, month, None, None], due)
+        best = fit.max(axis=-1, keepdims=True)
+        probability = probability * np.exp(fit - best) + 1e-200
+        total = probability.sum(axis=-1, keepdims=True)
+        log_likelihood += (best + np.log(total))[..., 0]
+        regimes.append(probability := probability / total)
+    return _Posterior(mean, covariance, regimes, log_likelihood)
+
+
+def _mixed(probability: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
+    """The chance of each of this month's regimes, and for each the moments of last month's state."""
+    joint = probability[..., None, :] * _SWITCH.T
+    chance = joint.sum(axis=-1)
+    shares = joint / chance[..., None]
+    squares = covariance + mean[..., :, None] * mean[..., None, :]
+    mixed = shares @ mean
+    squares = (shares @ squares.reshape(*chance.shape, -1)).reshape(covariance.shape)
+    return chance, mixed, squares - mixed[..., :, None] * mixed[..., None, :]
+
+
+def _updated(mean: Floats, covariance: Floats, count: Floats, due: Floats) -> tuple[Floats, Floats, Floats]:
+    """Laplace's approximation to the state after one Poisson count, and that count's log-likelihood."""
+    count, due = np.where(due > 0, count, 0), np.maximum(due, 1e-100)
+    gain, before = covariance @ _SEEN, mean @ _SEEN
+    variance = gain @ _SEEN + SCATTER**2
+    # Newton's method starts between the prior and the count's own log ratio, which has a floor where there is none.
+    own = np.log(np.maximum(count, np.minimum(due, 1)) / due)
+    mode = (before / variance + (count + 0.1) * own) / (1 / variance + count + 0.1)
+    for _ in range(4):
+        fitted = due * np.exp(mode)
+        mode = mode + (count - fitted - (mode - before) / variance) / (fitted + 1 / variance)
+    fitted = due * np.exp(mode)
+    fit = (
+        count * np.log(fitted) - fitted - ((mode - before) ** 2 / variance + np.log1p(variance * fitted)) / 2
+    )
+    shrunk = gain * (fitted / (1 + variance * fitted))[..., None]
+    mean = mean + gain * ((mode - before) / variance)[..., None]
+    return mean, covariance - gain[..., :, None] * shrunk[..., None, :], fit
