@@ -36,6 +36,9 @@ from scorecal.validation.slope import recalibration
 
 # A finding on the shape or the ranking needs cohorts of this many months, since a shorter spell may pass.
 LEAST_SHAPE_MONTHS = 6
+# The window's test counts this share of the approved level's variance, since the two often have cohorts in common.
+# With all of it the level lags further behind a move, and with none a still book is shifted in one year of sixteen.
+WINDOW_FIT_SHARE = 0.5
 _POWER = 0.8
 
 
@@ -52,14 +55,14 @@ def monitor(
     reference, new = in_force.reference.capped(policy), in_force.new & cohorts.mature
     window = cohorts.mature if all_years else samples.window
 
-    def level_on(rows: Mask) -> LevelTest:
-        return _level_test(cohorts, rows, in_force.best, reference, policy)
+    def level_on(rows: Mask, share: float) -> LevelTest:
+        return _level_test(cohorts, rows, in_force.best, reference, share, policy)
 
     has_odd_months = (window & ~samples.usual).any()
     evidence = Evidence(
-        level=level_on(new & window & samples.usual),
-        window=level_on(window),
-        usual_window=level_on(window & samples.usual) if has_odd_months else None,
+        level=level_on(new & window & samples.usual, 1.0),
+        window=level_on(window, WINDOW_FIT_SHARE),
+        usual_window=level_on(window & samples.usual, WINDOW_FIT_SHARE) if has_odd_months else None,
     )
     # A shift does not restart the count of cohorts that test the shape.
     if reference.shape_until and len(cohorts.months):
@@ -99,16 +102,15 @@ def criterion(value: float, p_value: float, material: bool, policy: Policy) -> C
 
 
 def _level_test(
-    cohorts: Cohorts, rows: Mask, best: Calibration, reference: Reference, policy: Policy
+    cohorts: Cohorts, rows: Mask, best: Calibration, fit: Reference, share: float, policy: Policy
 ) -> LevelTest:
+    """A binomial test of the mean PD, which counts a `share` of the variance of its fit."""
     if not rows.any():
         return LevelTest()
     keyed = keyed_by_pd(cohorts.rows_of(rows), best)
     whole = groups_of(keyed)
     # On another score mix, an error in the approved slope shows as an error in level.
-    variance = (
-        reference.level_variance + reference.slope_variance * (centre_of(keyed) - reference.centre) ** 2
-    )
+    variance = share * fit.level_variance + fit.slope_variance * (centre_of(keyed) - fit.centre) ** 2
     ratio, defaults = float(whole.rate[0] / whole.pds[0]), cohorts.cells.distinct_defaults(rows)
     z = float(ndtri(1 - policy.decision_level / 2) + ndtri(_POWER))
     return LevelTest(

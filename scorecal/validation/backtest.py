@@ -66,15 +66,15 @@ def groups_of(table: ScoreTable, starts: Integers | None = None) -> Groups:
 def _typical_weight(pooled: ScoreTable, rate: Floats) -> Floats:
     """The weight per row that gives the rate's true variance: mostly that of the rarer outcome.
 
-    A group without one of the outcomes borrows that outcome's weight from the other groups.
+    A few defaults may have missed the heavy rows, so each outcome's weight is at least that which the group's rows
+    imply for it. That is their own, scaled as the outcome's is over all groups.
     """
     weights = np.array([pooled.bad, pooled.good])
     squares = np.array([pooled.bad_squares, pooled.good_squares])
-    overall = [
-        s.sum() / w.sum() if w.any() else squares.sum() / weights.sum()
-        for w, s in zip(weights, squares, strict=True)
-    ]
-    bad, good = np.where(weights > 0, squares / np.where(weights > 0, weights, 1), np.array(overall)[:, None])
+    of_rows = squares.sum(axis=0) / weights.sum(axis=0)
+    due = weights @ of_rows
+    scale = np.where(due > 0, squares.sum(axis=1) / np.where(due > 0, due, 1), 1)
+    bad, good = np.maximum(squares / np.where(weights > 0, weights, 1), scale[:, None] * of_rows)
     return (1 - rate) * bad + rate * good
 
 

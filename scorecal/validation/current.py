@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, softmax
+from scipy.special import logsumexp, ndtri, softmax
 
 from scorecal.core.arguments import check_paired, numbers, share
 from scorecal.core.arrays import Floats
@@ -22,35 +22,36 @@ from scorecal.core.errors import ScorecalError
 
 
 class Movement(NamedTuple):
-    """One way for the level to move: a month's step of a walk and of a trend, and whether it breaks and fades."""
+    """One way for the level to move: a month's step of a walk and of a trend, and whether it breaks."""
 
     walk: float
     trend: float
     breaks: bool
-    fades: bool
 
 
 # The hypotheses, each with its prior probability.
 MOVEMENTS = {
-    Movement(0, 0, breaks=False, fades=False): 0.25,
-    Movement(0, 0, breaks=True, fades=False): 0.15,
-    Movement(0, 0.015, breaks=True, fades=False): 0.25,
-    Movement(0.04, 0, breaks=True, fades=True): 0.2,
-    Movement(0, 0.03, breaks=True, fades=True): 0.15,
+    Movement(0, 0, breaks=False): 0.45,
+    Movement(0, 0, breaks=True): 0.4,
+    Movement(0, 0.015, breaks=True): 0.1,
+    Movement(0.05, 0, breaks=True): 0.05,
 }
 SEASONS = {0.0: 0.7, 0.12: 0.3}
 # The mean months from a default to its booking.
-BOOKING_LAGS = {0.0: 0.6, 1.0: 0.2, 2.5: 0.2}
+BOOKING_LAGS = {0.0: 0.7, 1.0: 0.15, 2.5: 0.15}
 
 # A break is a jump or a ramp. A change in new loans reaches the calendar months as a ramp, and so does a recession.
 # Each has a chance of starting in a month and a size; a ramp and an episode also have a chance of going on.
-JUMP_CHANCE, JUMP_SIZE = 0.015, 0.3
-RAMP_CHANCE, RAMP_SIZE, RAMP_GOES_ON = 0.02, 0.08, 0.85
+JUMP_CHANCE, JUMP_SIZE = 0.015, 0.35
+RAMP_CHANCE, RAMP_SIZE, RAMP_GOES_ON = 0.02, 0.14, 0.85
 EPISODE_CHANCE, EPISODE_SIZE, EPISODE_GOES_ON = 0.015, 1.0, 0.65
 # An episode may drift, or turn into another, as a payment holiday does into its catch-up.
 EPISODE_DRIFT, EPISODE_TURNS = 0.1, 0.1
-# The shares of a trend, and of a move that fades, that are left after a month.
+# The shares of a trend, and of a move from the base, that are left after a month.
 TREND_LEFT, MOVE_LEFT = 0.92, 0.98
+# By cohort, young ones included, an episode is a batch of fraud or bad lending, and soon over. Nor does a move fade,
+# since it comes from lending and not from the cycle.
+COHORT_EPISODE_GOES_ON = 0.2
 # A ramp is forecast to run for this many more months, and a month scatters this much beyond chance.
 RAMP_MONTHS_LEFT, SCATTER = 2.0, 0.02
 MOST_MONTHS = 1200
@@ -58,18 +59,6 @@ MOST_MONTHS = 1200
 _BASE, _MOVE, _TREND, _RAMP, _EPISODE, _SEASON, _NEXT_SEASON = range(7)
 _SEEN = np.array([1.0, 1, 0, 0, 1, 1, 0])
 _USUAL, _JUMP, _RAMP_STARTS, _RAMP_GOES_ON, _EPISODE_STARTS, _EPISODE_GOES_ON = range(6)
-_OUTSIDE = [1 - JUMP_CHANCE - RAMP_CHANCE - EPISODE_CHANCE, JUMP_CHANCE, RAMP_CHANCE, 0, EPISODE_CHANCE, 0]
-_IN_RAMP = [1 - RAMP_GOES_ON - EPISODE_CHANCE, 0, 0, RAMP_GOES_ON, EPISODE_CHANCE, 0]
-_IN_EPISODE = [
-    1 - JUMP_CHANCE - EPISODE_TURNS - EPISODE_GOES_ON,
-    JUMP_CHANCE,
-    0,
-    0,
-    EPISODE_TURNS,
-    EPISODE_GOES_ON,
-]
-# The chance of each regime (column), given last month's (row).
-_SWITCH = np.array([_OUTSIDE, _OUTSIDE, _IN_RAMP, _IN_RAMP, _IN_EPISODE, _IN_EPISODE])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +71,7 @@ class CurrentLevel:
         passing: For each month, the probability that it was part of a passing episode.
         movements: The probability of each of the model's ways for the level to move.
         unbooked: The share of the last month's defaults that is taken to be not yet booked.
+        log_evidence: The log marginal likelihood, less the terms that depend only on how the defaults were grouped.
     """
 
     ratio: float
@@ -89,6 +79,7 @@ class CurrentLevel:
     passing: Floats
     movements: Floats
     unbooked: float
+    log_evidence: float
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Limits for the ratio. They cover the error of the estimate, and not moves that are still to come.
@@ -114,7 +105,12 @@ class CurrentLevel:
 
 
 def current_level(
-    defaults: ArrayLike, expected: ArrayLike, *, ahead: int = 6, booked_late: bool = True
+    defaults: ArrayLike,
+    expected: ArrayLike,
+    *,
+    ahead: int = 6,
+    booked_late: bool = True,
+    by_cohort: bool = False,
 ) -> CurrentLevel:
     """Forecast the lasting ratio of defaults to expected defaults, leaving out seasons and passing episodes.
 
@@ -125,6 +121,7 @@ def current_level(
         expected: The defaults that the PDs expect in those months. A month that expects 0 says nothing.
         ahead: How many months after the last one the forecast is for.
         booked_late: Whether the last months may lack defaults that are not yet booked. Give False for mature cohorts.
+        by_cohort: Whether the months are cohorts, young ones included, each with its defaults so far.
 
     Returns:
         The `ratio`, with `interval()`.
@@ -155,27 +152,30 @@ def current_level(
         raise ScorecalError(f"ahead is {ahead!r}, but must be a whole number of months, such as 6.")
     # The base starts from the whole series' own ratio, so the unit of `expected` does not matter.
     start = (counts[due > 0].sum() + 0.5) / due.sum()
-    model = _Hypotheses.of(SEASONS, BOOKING_LAGS if booked_late else {0.0: 1.0})
+    model = _Hypotheses.of(SEASONS, BOOKING_LAGS if booked_late else {0.0: 1.0}, by_cohort=by_cohort)
     found = _filtered(model, counts[None], start * due[None], base_error=1.0)
     weight = softmax(np.log(model.prior) + found.log_likelihood[0])
     level, error = found.lasting(model, weight, ahead)
     return CurrentLevel(
         ratio=float(start * np.exp(level[0])),
         error=float(error[0]),
-        passing=found.passing()[:, 0] @ weight,
+        passing=found.passing(model.switch)[:, 0] @ weight,
         movements=weight.reshape(len(MOVEMENTS), -1).sum(axis=1),
         unbooked=float(weight @ model.unbooked(0)),
+        log_evidence=float(
+            logsumexp(found.log_likelihood[0], b=model.prior) - counts[due > 0] @ np.log(due[due > 0])
+        ),
     )
 
 
-def segment_moves(defaults: Floats, expected: Floats, ahead: int) -> tuple[Floats, Floats]:
+def segment_moves(defaults: Floats, expected: Floats) -> tuple[Floats, Floats]:
     """How far each segment's lasting level has moved from that of its expected defaults, and the standard errors.
 
-    There is a row of months for each segment. They weigh the hypotheses together, so chance moves none of them.
+    There is a row of cohorts for each segment. They weigh the hypotheses together, so chance moves none of them.
     """
-    model = _Hypotheses.of({0.0: 1.0}, {0.0: 1.0})
+    model = _Hypotheses.of({0.0: 1.0}, {0.0: 1.0}, by_cohort=True)
     found = _filtered(model, defaults, expected, base_error=0.0)
-    return found.lasting(model, softmax(np.log(model.prior) + found.log_likelihood.sum(axis=0)), ahead)
+    return found.lasting(model, softmax(np.log(model.prior) + found.log_likelihood.sum(axis=0)), ahead=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,21 +185,21 @@ class _Hypotheses:
     walk: Floats
     trend: Floats
     breaks: Floats
-    move_left: Floats
     season: Floats
     lag: Floats
     prior: Floats
+    move_left: float
+    switch: Floats
 
     @classmethod
-    def of(cls, seasons: dict[float, float], lags: dict[float, float]) -> "_Hypotheses":
-        rows = []
-        for movement, season, lag in product(MOVEMENTS, seasons, lags):
-            left, prior = (
-                MOVE_LEFT if movement.fades else 1,
-                MOVEMENTS[movement] * seasons[season] * lags[lag],
-            )
-            rows.append((movement.walk, movement.trend, movement.breaks, left, season, lag, prior))
-        return cls(*np.array(rows, dtype=float).T)
+    def of(cls, seasons: dict[float, float], lags: dict[float, float], *, by_cohort: bool) -> "_Hypotheses":
+        rows = [
+            (*movement, season, lag, MOVEMENTS[movement] * seasons[season] * lags[lag])
+            for movement, season, lag in product(MOVEMENTS, seasons, lags)
+        ]
+        walk, trend, breaks, season, lag, prior = np.array(rows, dtype=float).T
+        move_left, goes_on = (1.0, COHORT_EPISODE_GOES_ON) if by_cohort else (MOVE_LEFT, EPISODE_GOES_ON)
+        return cls(walk, trend, breaks, season, lag, prior, move_left, _switch(goes_on))
 
     def unbooked(self, months_ago: int) -> Floats:
         """The share of a month's defaults that is still to be booked, where the lag is exponential."""
@@ -207,9 +207,9 @@ class _Hypotheses:
 
     def transition(self) -> tuple[Floats, Floats]:
         """By hypothesis and regime: the matrix that takes the state a month on, and the covariance that it gains."""
-        step, noise = np.zeros((2, len(self.prior), len(_SWITCH), len(_SEEN), len(_SEEN)))
+        step, noise = np.zeros((2, len(self.prior), len(self.switch), len(_SEEN), len(_SEEN)))
         step[..., _BASE, _BASE] = step[..., _MOVE, _TREND] = 1
-        step[..., _MOVE, _MOVE] = self.move_left[:, None]
+        step[..., _MOVE, _MOVE] = self.move_left
         step[..., _TREND, _TREND] = TREND_LEFT
         step[:, _RAMP_GOES_ON, [_MOVE, _RAMP], _RAMP] = step[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = 1
         cos, sin = math.cos(math.pi / 6), math.sin(math.pi / 6)
@@ -223,6 +223,16 @@ class _Hypotheses:
         noise[:, _EPISODE_STARTS, _EPISODE, _EPISODE] = EPISODE_SIZE**2
         noise[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = EPISODE_DRIFT**2
         return step, noise
+
+
+def _switch(episode_goes_on: float) -> Floats:
+    """The chance of each regime (column), given last month's (row). What is left over goes to a usual month."""
+    outside = [0, JUMP_CHANCE, RAMP_CHANCE, 0, EPISODE_CHANCE, 0]
+    in_ramp = [0, 0, 0, RAMP_GOES_ON, EPISODE_CHANCE, 0]
+    in_episode = [0, JUMP_CHANCE, 0, 0, EPISODE_TURNS, episode_goes_on]
+    chances = np.array([outside, outside, in_ramp, in_ramp, in_episode, in_episode])
+    chances[:, _USUAL] = 1 - chances.sum(axis=1)
+    return chances
 
 
 @dataclass(frozen=True, eq=False)
@@ -247,11 +257,11 @@ class _Posterior:
         spread = np.maximum(variances, 0) + (levels - level[:, None, None]) ** 2
         return level, np.sqrt((shares * spread).sum(axis=(1, 2)))
 
-    def passing(self) -> Floats:
+    def passing(self, switch: Floats) -> Floats:
         """By month, series and hypothesis: the probability of an episode, given all months (Kim's smoother)."""
         smoothed = [self.regimes[-1]]
         for then in self.regimes[-2::-1]:
-            smoothed.append(then * ((smoothed[-1] / (then @ _SWITCH)) @ _SWITCH.T))
+            smoothed.append(then * ((smoothed[-1] / (then @ switch)) @ switch.T))
         return np.array(smoothed[::-1])[..., _EPISODE_STARTS:].sum(axis=-1)
 
 
@@ -259,17 +269,17 @@ def _filtered(model: _Hypotheses, defaults: Floats, expected: Floats, base_error
     """Run the filters over series of months, a row each."""
     step, noise = model.transition()
     step_back = np.ascontiguousarray(step.swapaxes(-1, -2))
-    shape, months = (len(defaults), len(model.prior), len(_SWITCH)), defaults.shape[1]
+    shape, months = (len(defaults), len(model.prior), len(model.switch)), defaults.shape[1]
     mean, covariance = np.zeros((*shape, len(_SEEN))), np.zeros((*shape, len(_SEEN), len(_SEEN)))
     covariance[..., _BASE, _BASE] = base_error**2
     covariance[..., _TREND, _TREND] = model.trend[:, None] ** 2
     covariance[..., _SEASON, _SEASON] = covariance[..., _NEXT_SEASON, _NEXT_SEASON] = (
         model.season[:, None] ** 2
     )
-    probability, regimes = np.broadcast_to(_SWITCH[_USUAL] + 1e-12, shape), []
+    probability, regimes = np.broadcast_to(model.switch[_USUAL] + 1e-12, shape), []
     log_likelihood = np.zeros(shape[:2])
     for month in range(months):
-        probability, mean, covariance = _mixed(probability, mean, covariance)
+        probability, mean, covariance = _mixed(probability[..., None, :] * model.switch.T, mean, covariance)
         mean, covariance = (step @ mean[..., None])[..., 0], step @ covariance @ step_back + noise
         due = expected[:, month, None, None] * (1 - model.unbooked(months - 1 - month))[:, None]
         mean, covariance, fit = _updated(mean, covariance, defaults[:, month, None, None], due)
@@ -281,9 +291,11 @@ def _filtered(model: _Hypotheses, defaults: Floats, expected: Floats, base_error
     return _Posterior(mean, covariance, regimes, log_likelihood)
 
 
-def _mixed(probability: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
-    """The chance of each of this month's regimes, and for each the moments of last month's state."""
-    joint = probability[..., None, :] * _SWITCH.T
+def _mixed(joint: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
+    """The chance of each of this month's regimes, and for each the moments of last month's state.
+
+    `joint` has the chance of each pair of this month's regime and last month's.
+    """
     chance = joint.sum(axis=-1)
     shares = joint / chance[..., None]
     squares = covariance + mean[..., :, None] * mean[..., None, :]

@@ -13,7 +13,6 @@ from benchmarks.extracts import TIMINGS, loans, panel, performing, undersampled
 from benchmarks.false_stops import DATED, PANEL, stop
 from scorecal.config.file import ConfigFile
 from scorecal.portfolio import engines, unnamed
-from scorecal.portfolio.assumptions import Extract
 from scorecal.runs.run import read
 
 YEAR_ON = DATED | {"as_of": "2027-12-31"}

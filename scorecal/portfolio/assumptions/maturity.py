@@ -22,7 +22,7 @@ from scorecal.portfolio.strata import RowStatus, month_end, month_number, month_
 
 # A run stops if outcomes that end early are this many times as likely as complete ones, and the default rate would be
 # understated by this share. benchmarks/false_stops.py measures what that costs and finds.
-CLEAR_ODDS, MATERIAL = 20.0, 0.05
+CLEAR_ODDS, MATERIAL = 50.0, 0.05
 # Real moves of the default rate, as the share of it that is left, with their prior probabilities.
 _MOVES = {1.0: 0.55, 2.5: 0.2, 0.65: 0.13, 0.45: 0.08, 0.3: 0.035, 0.2: 0.005}
 _MOVE_MONTHS = np.array([2, 4, 6, 9, 12, 18, 24])

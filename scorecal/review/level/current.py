@@ -1,5 +1,8 @@
 """A card's current level: its monthly series of defaults, and what `current_level` forecasts from it."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
 from scorecal.core.arrays import Floats, Integers
@@ -9,12 +12,41 @@ from scorecal.portfolio.strata import month_text
 from scorecal.results.level import Current, SeriesMonth
 from scorecal.review.samples import Samples
 from scorecal.review.vintages import Vintages
-from scorecal.validation.current import current_level
+from scorecal.validation.current import CurrentLevel, current_level
 
 SERIES_MONTHS = 48
-# How far past the series next quarter's loans are forecast: from the as-of date, or from the last mature cohort.
-AHEAD_OF_TODAY, AHEAD_OF_MATURE = 6, 10
+# How far past a series next quarter's loans are forecast. The latest young cohorts have shown few defaults, so their
+# level is itself a forecast.
+AHEAD = {"calendar": 6, "cohort": 0, "mature": 10}
+# The same defaults are summed by cohort, and not by calendar month, where that makes them this many times as likely.
+COHORT_ODDS = 100.0
 _HIGHEST = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """A series of defaults and of those expected, summed `by` one kind of month, and what the model makes of it."""
+
+    by: str
+    months: Integers
+    defaults: Floats
+    expected: Floats
+    booked_late: bool
+    level: CurrentLevel
+
+    @classmethod
+    def of(cls, by: str, defaults: Floats, expected: Floats, *, booked_late: bool = False) -> "_Reading":
+        """From sums for each month since year 0."""
+        held = np.flatnonzero(expected)
+        months = np.arange(held[0], held[-1] + 1)[-SERIES_MONTHS if by == "mature" else 0 :]
+        level = current_level(
+            defaults[months],
+            expected[months],
+            ahead=AHEAD[by],
+            booked_late=booked_late,
+            by_cohort=by == "cohort",
+        )
+        return cls(by, months, defaults[months], expected[months], booked_late, level)
 
 
 def forecast(cohorts: Cohorts, samples: Samples, curve: Calibration) -> Current | None:
@@ -23,16 +55,8 @@ def forecast(cohorts: Cohorts, samples: Samples, curve: Calibration) -> Current 
     if not (rows & cohorts.mature).any() or not 0 < rate < 1:
         return None
     vintages = Vintages.of(cohorts, rows, curve)
-    defaults, expected = (
-        _by_calendar(*vintages.by_age, vintages.months, cohorts.default_period)
-        if vintages.by_age
-        else _by_cohort(vintages, cohorts)
-    )
-    held = np.flatnonzero(expected)
-    months = np.arange(held[0], held[-1] + 1)[-SERIES_MONTHS:]
-    ahead = AHEAD_OF_TODAY if vintages.by_age else AHEAD_OF_MATURE
-    booked_late = bool(months[-1] == cohorts.until)
-    found = current_level(defaults[months], expected[months], ahead=ahead, booked_late=booked_late)
+    read = _dated(vintages, cohorts) if vintages.by_age else _mature(vintages, cohorts)
+    found = read.level
     lower, upper = (min(rate * limit, _HIGHEST) for limit in found.interval())
     young = cohorts.cells.by_stratum() * (rows & cohorts.young)
     return Current(
@@ -43,33 +67,53 @@ def forecast(cohorts: Cohorts, samples: Samples, curve: Calibration) -> Current 
         error=found.error,
         rows=round(young.sum()),
         defaults=round(young[cohorts.cells.strata.bad].sum()),
-        by="calendar" if vintages.by_age else "cohort",
-        ahead=ahead,
-        booked_late=booked_late,
+        by=read.by,
+        ahead=AHEAD[read.by],
+        booked_late=read.booked_late,
         unbooked=found.unbooked,
         movements=found.movements.tolist(),
         series=[
-            SeriesMonth(month_text(month), float(defaults[month]), float(expected[month]), passing)
-            for month, passing in zip(months.tolist(), found.passing.tolist(), strict=True)
+            SeriesMonth(month_text(int(month)), float(defaults), float(expected), float(passing))
+            for month, defaults, expected, passing in zip(
+                read.months, read.defaults, read.expected, found.passing, strict=True
+            )
         ],
     )
 
 
-def _by_calendar(defaults: Floats, expected: Floats, opened: Integers, period: int) -> tuple[Floats, Floats]:
-    """Defaults and those expected, from cohort and age to the month in which they came, counted from year 0."""
-    came = (opened[:, None] + np.arange(defaults.shape[1])).ravel()
-    return _spread(came - period + 1, np.full(len(came), period), defaults.ravel()), np.bincount(
-        came, expected.ravel()
-    ).astype(float)
+def _dated(vintages: Vintages, cohorts: Cohorts) -> _Reading:
+    """The defaults of the latest calendar months, summed in the way that explains them best.
+
+    A move in the economy hits loans of every age at once, and so is plainest by calendar month. A change in new loans
+    is plainest by cohort. Snapshots of one account share its default, so they cannot show that.
+    """
+    assert vintages.by_age
+    (defaults, expected), period = vintages.by_age, cohorts.default_period
+    opened = np.broadcast_to(vintages.months[:, None], defaults.shape)
+    came = opened + np.arange(defaults.shape[1])
+    last = int(came[expected > 0].max(initial=0))
+    latest = (came > last - SERIES_MONTHS) & (came <= last)
+    opened, came, defaults, expected = opened[latest], came[latest], defaults[latest], expected[latest]
+    by_month = _spread(came - period + 1, np.full(len(came), period), defaults)
+    calendar = _Reading.of("calendar", by_month, _summed(came, expected), booked_late=last == cohorts.until)
+    if period > 1 or cohorts.period > 1 or cohorts.copies > 1:
+        return calendar
+    cohort = _Reading.of("cohort", _summed(opened, defaults), _summed(opened, expected))
+    is_plainer = cohort.level.log_evidence - calendar.level.log_evidence > math.log(COHORT_ODDS)
+    return cohort if is_plainer else calendar
 
 
-def _by_cohort(vintages: Vintages, cohorts: Cohorts) -> tuple[Floats, Floats]:
-    """The same by the month of the mature cohorts. A quarter's or a year's are shared among its months."""
+def _mature(vintages: Vintages, cohorts: Cohorts) -> _Reading:
+    """The mature cohorts. The defaults of a quarter's or a year's cohort are shared among its months."""
     spans = cohorts.spans[np.searchsorted(cohorts.months, vintages.months)]
     defaults, expected = (
         _spread(vintages.months, spans, part.sum(axis=1)) for part in (vintages.defaults, vintages.expected)
     )
-    return defaults, expected
+    return _Reading.of("mature", defaults, expected)
+
+
+def _summed(months: Integers, counts: Floats) -> Floats:
+    return np.bincount(months, counts).astype(float)
 
 
 def _spread(first: Integers, spans: Integers, counts: Floats) -> Floats:

@@ -23,8 +23,6 @@ from scorecal.validation.multiple import holm
 
 # Levels are measured within periods that begin this many months before the latest cohort.
 _PERIODS = np.array([6, 12, 18, 24, 36, 48, 60, 84])
-# A segment's move is carried this many months past its latest cohort.
-_AHEAD = 3
 
 
 def with_segment_levels(
@@ -59,7 +57,7 @@ def latest_moves(curve: Calibration, cohorts: Cohorts, rows: Mask) -> dict[str, 
     placed = vintages.months - vintages.months[0] == np.arange(np.ptp(vintages.months) + 1)[:, None]
     defaults, expected = (placed @ part @ member for part in (vintages.defaults, vintages.expected))
     own_level = defaults.sum(axis=1) / np.maximum(expected.sum(axis=1), 1e-100)
-    moves, errors = segment_moves(defaults.T, expected.T * own_level, _AHEAD)
+    moves, errors = segment_moves(defaults.T, expected.T * own_level)
     # A move in the logarithm of a segment's mean PD is this much larger in log-odds.
     weight = vintages.rows.sum(axis=0) * vintages.pds
     stretch = (weight @ member + 1e-100) / (weight * (1 - vintages.pds) @ member + 1e-100)

@@ -88,7 +88,8 @@ def _cohorts(r: Report, level: LevelResult) -> Table:
 
 
 def _settings(r: Report, current: Current) -> list[tuple[str, Value]]:
-    call = f"sc.current_level(defaults, expected, ahead={current.ahead}, booked_late={current.booked_late})"
+    by_cohort = ", by_cohort=True" if current.by == "cohort" else ""
+    call = f"sc.current_level(defaults, expected, ahead={current.ahead}, booked_late={current.booked_late}{by_cohort})"
     return [
         (r.words("months.call"), call),
         (r.words("column.current_ratio"), Number(current.ratio, "exact")),
@@ -118,13 +119,13 @@ def _series(r: Report, current: Current) -> Table:
 
 
 def _movements(r: Report, forecasts: dict[str, Current]) -> Table:
-    columns = r.columns(card="text", walk="general", trend="general", breaks="text", fades="text")
+    columns = r.columns(card="text", walk="general", trend="general", breaks="text")
     rows: list[list[Value]] = [
         [
             short(name),
             way.walk,
             way.trend,
-            *(r.words("word.yes" if flag else "word.no") for flag in way[2:]),
+            r.words("word.yes" if way.breaks else "word.no"),
             prior,
             after,
         ]
