@@ -169,6 +169,8 @@ class LevelResult:
         if current is None or abs(current.ratio - 1) <= material:
             return None
         key = "level.may_lag" if current.lower <= observed.rate <= current.upper else "level.lags"
+        if observed.months and any(one.mature and one.month >= observed.months[0] for one in self.odd_months):
+            key = "level.holds_odd"
         return phrase(
             key, rate=observed.rate, current=current.mean_pd, lower=current.lower, upper=current.upper
         )

@@ -137,8 +137,8 @@ def _grounds_to_watch(
 ) -> Iterator[tuple[Decision, Phrase]]:
     new, window, slope, gini = evidence.level, evidence.window, evidence.slope, evidence.gini
     if level.odd:
-        months = ", ".join(one.month for one in level.odd)
-        yield "watch", phrase("decision.odd", months=months, ratio=level.odd[-1].ratio)
+        oddest = max(level.odd, key=lambda one: abs(one.ratio - 1))
+        yield "watch", phrase("decision.odd", months=oddest.month, ratio=oddest.ratio)
     if level.restated:
         yield "watch", level.restated
     if evidence.shape_counts and evidence.bend.fails:

@@ -2,9 +2,10 @@
 
     defaults ~ Poisson(expected · share booked · exp(base + move + episode + season))
 
-The lasting level is base + move. Each hypothesis on how it moves has a Kalman filter for each regime that a month can
-be in, and the filters are mixed before each month (interacting multiple models). The hypotheses are then averaged by
-their marginal likelihood. Sizes are standard deviations in log(defaults / expected).
+The lasting level is base + move. Each hypothesis on how it moves has a Kalman filter for each of three regimes: calm,
+a ramp and an episode. A month updates every branch from one regime to the next, and those that end in the same regime
+are then merged (generalised pseudo-Bayes of order 2). The hypotheses are averaged by their marginal likelihood.
+Sizes are standard deviations in log(defaults / expected).
 """
 
 import math
@@ -48,7 +49,7 @@ EPISODE_CHANCE, EPISODE_SIZE, EPISODE_GOES_ON = 0.015, 1.0, 0.65
 # An episode may drift, or turn into another, as a payment holiday does into its catch-up.
 EPISODE_DRIFT, EPISODE_TURNS = 0.1, 0.1
 # The shares of a trend, and of a move from the base, that are left after a month.
-TREND_LEFT, MOVE_LEFT = 0.92, 0.98
+TREND_LEFT, MOVE_LEFT = 0.92, 0.99
 # By cohort, young ones included, an episode is a batch of fraud or bad lending, and soon over. Nor does a move fade,
 # since it comes from lending and not from the cycle.
 COHORT_EPISODE_GOES_ON = 0.2
@@ -58,7 +59,10 @@ MOST_MONTHS = 1200
 
 _BASE, _MOVE, _TREND, _RAMP, _EPISODE, _SEASON, _NEXT_SEASON = range(7)
 _SEEN = np.array([1.0, 1, 0, 0, 1, 1, 0])
+_CALM, _IN_RAMP, _IN_EPISODE = range(3)
 _USUAL, _JUMP, _RAMP_STARTS, _RAMP_GOES_ON, _EPISODE_STARTS, _EPISODE_GOES_ON = range(6)
+# The regime in which each of those six events leaves a month.
+_LEADS_TO = np.array([_CALM, _CALM, _IN_RAMP, _IN_RAMP, _IN_EPISODE, _IN_EPISODE])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,7 +163,7 @@ def current_level(
     return CurrentLevel(
         ratio=float(start * np.exp(level[0])),
         error=float(error[0]),
-        passing=found.passing(model.switch)[:, 0] @ weight,
+        passing=found.passing(model.chances)[:, 0] @ weight,
         movements=weight.reshape(len(MOVEMENTS), -1).sum(axis=1),
         unbooked=float(weight @ model.unbooked(0)),
         log_evidence=float(
@@ -189,7 +193,7 @@ class _Hypotheses:
     lag: Floats
     prior: Floats
     move_left: float
-    switch: Floats
+    chances: Floats
 
     @classmethod
     def of(cls, seasons: dict[float, float], lags: dict[float, float], *, by_cohort: bool) -> "_Hypotheses":
@@ -199,15 +203,15 @@ class _Hypotheses:
         ]
         walk, trend, breaks, season, lag, prior = np.array(rows, dtype=float).T
         move_left, goes_on = (1.0, COHORT_EPISODE_GOES_ON) if by_cohort else (MOVE_LEFT, EPISODE_GOES_ON)
-        return cls(walk, trend, breaks, season, lag, prior, move_left, _switch(goes_on))
+        return cls(walk, trend, breaks, season, lag, prior, move_left, _chances(goes_on))
 
     def unbooked(self, months_ago: int) -> Floats:
         """The share of a month's defaults that is still to be booked, where the lag is exponential."""
         return np.exp(-(months_ago + 0.5) / np.maximum(self.lag, 1e-9))
 
     def transition(self) -> tuple[Floats, Floats]:
-        """By hypothesis and regime: the matrix that takes the state a month on, and the covariance that it gains."""
-        step, noise = np.zeros((2, len(self.prior), len(self.switch), len(_SEEN), len(_SEEN)))
+        """By hypothesis and event: the matrix that takes the state a month on, and the covariance that it gains."""
+        step, noise = np.zeros((2, len(self.prior), len(_LEADS_TO), len(_SEEN), len(_SEEN)))
         step[..., _BASE, _BASE] = step[..., _MOVE, _TREND] = 1
         step[..., _MOVE, _MOVE] = self.move_left
         step[..., _TREND, _TREND] = TREND_LEFT
@@ -225,12 +229,15 @@ class _Hypotheses:
         return step, noise
 
 
-def _switch(episode_goes_on: float) -> Floats:
-    """The chance of each regime (column), given last month's (row). What is left over goes to a usual month."""
-    outside = [0, JUMP_CHANCE, RAMP_CHANCE, 0, EPISODE_CHANCE, 0]
-    in_ramp = [0, 0, 0, RAMP_GOES_ON, EPISODE_CHANCE, 0]
-    in_episode = [0, JUMP_CHANCE, 0, 0, EPISODE_TURNS, episode_goes_on]
-    chances = np.array([outside, outside, in_ramp, in_ramp, in_episode, in_episode])
+def _chances(episode_goes_on: float) -> Floats:
+    """The chance of each event (column), given last month's regime (row). What is left over goes to a usual month."""
+    chances = np.array(
+        [
+            [0, JUMP_CHANCE, RAMP_CHANCE, 0, EPISODE_CHANCE, 0],
+            [0, 0, 0, RAMP_GOES_ON, EPISODE_CHANCE, 0],
+            [0, JUMP_CHANCE, 0, 0, EPISODE_TURNS, episode_goes_on],
+        ]
+    )
     chances[:, _USUAL] = 1 - chances.sum(axis=1)
     return chances
 
@@ -257,51 +264,51 @@ class _Posterior:
         spread = np.maximum(variances, 0) + (levels - level[:, None, None]) ** 2
         return level, np.sqrt((shares * spread).sum(axis=(1, 2)))
 
-    def passing(self, switch: Floats) -> Floats:
+    def passing(self, chances: Floats) -> Floats:
         """By month, series and hypothesis: the probability of an episode, given all months (Kim's smoother)."""
-        smoothed = [self.regimes[-1]]
+        switch, smoothed = chances @ np.eye(len(chances))[_LEADS_TO], [self.regimes[-1]]
         for then in self.regimes[-2::-1]:
             smoothed.append(then * ((smoothed[-1] / (then @ switch)) @ switch.T))
-        return np.array(smoothed[::-1])[..., _EPISODE_STARTS:].sum(axis=-1)
+        return np.array(smoothed[::-1])[..., _IN_EPISODE]
 
 
 def _filtered(model: _Hypotheses, defaults: Floats, expected: Floats, base_error: float) -> _Posterior:
     """Run the filters over series of months, a row each."""
-    step, noise = model.transition()
+    start, event = np.nonzero(model.chances)
+    chance, ends_in = model.chances[start, event], np.eye(len(model.chances))[:, _LEADS_TO[event]]
+    step, noise = (part[:, event] for part in model.transition())
     step_back = np.ascontiguousarray(step.swapaxes(-1, -2))
-    shape, months = (len(defaults), len(model.prior), len(model.switch)), defaults.shape[1]
+    shape, months = (len(defaults), len(model.prior), len(model.chances)), defaults.shape[1]
     mean, covariance = np.zeros((*shape, len(_SEEN))), np.zeros((*shape, len(_SEEN), len(_SEEN)))
     covariance[..., _BASE, _BASE] = base_error**2
     covariance[..., _TREND, _TREND] = model.trend[:, None] ** 2
     covariance[..., _SEASON, _SEASON] = covariance[..., _NEXT_SEASON, _NEXT_SEASON] = (
         model.season[:, None] ** 2
     )
-    probability, regimes = np.broadcast_to(model.switch[_USUAL] + 1e-12, shape), []
+    probability, regimes = np.broadcast_to([1, 1e-12, 1e-12], shape), []
     log_likelihood = np.zeros(shape[:2])
     for month in range(months):
-        probability, mean, covariance = _mixed(probability[..., None, :] * model.switch.T, mean, covariance)
-        mean, covariance = (step @ mean[..., None])[..., 0], step @ covariance @ step_back + noise
+        mean = (step @ mean[:, :, start, :, None])[..., 0]
+        covariance = step @ covariance[:, :, start] @ step_back + noise
         due = expected[:, month, None, None] * (1 - model.unbooked(months - 1 - month))[:, None]
         mean, covariance, fit = _updated(mean, covariance, defaults[:, month, None, None], due)
         best = fit.max(axis=-1, keepdims=True)
-        probability = probability * np.exp(fit - best) + 1e-200
-        total = probability.sum(axis=-1, keepdims=True)
+        branches = probability[..., start] * chance * np.exp(fit - best) + 1e-200
+        total = branches.sum(axis=-1, keepdims=True)
         log_likelihood += (best + np.log(total))[..., 0]
-        regimes.append(probability := probability / total)
+        probability, mean, covariance = _merged((branches / total)[..., None, :] * ends_in, mean, covariance)
+        regimes.append(probability)
     return _Posterior(mean, covariance, regimes, log_likelihood)
 
 
-def _mixed(joint: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
-    """The chance of each of this month's regimes, and for each the moments of last month's state.
-
-    `joint` has the chance of each pair of this month's regime and last month's.
-    """
-    chance = joint.sum(axis=-1)
-    shares = joint / chance[..., None]
+def _merged(branches: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each regime's probability and moments, from the probabilities of the `branches` (columns) that end in it."""
+    probability = branches.sum(axis=-1)
+    shares = branches / probability[..., None]
     squares = covariance + mean[..., :, None] * mean[..., None, :]
-    mixed = shares @ mean
-    squares = (shares @ squares.reshape(*chance.shape, -1)).reshape(covariance.shape)
-    return chance, mixed, squares - mixed[..., :, None] * mixed[..., None, :]
+    merged = shares @ mean
+    squares = (shares @ squares.reshape(*mean.shape[:-1], -1)).reshape(*merged.shape, -1)
+    return probability, merged, squares - merged[..., :, None] * merged[..., None, :]
 
 
 def _updated(mean: Floats, covariance: Floats, count: Floats, due: Floats) -> tuple[Floats, Floats, Floats]:

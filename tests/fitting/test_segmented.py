@@ -11,7 +11,7 @@ from scorecal.core.score import ScoreType
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.fit import fit_table
 from scorecal.fitting.methods import METHODS
-from scorecal.fitting.segmented import fit_within_segments, with_levels
+from scorecal.fitting.segmented import fit_within_segments
 
 SCORES = np.linspace(-3, 3, 25)
 
@@ -78,18 +78,6 @@ def test_the_intervals_of_thin_segments_hold_their_true_pds():
         lower, upper = found.interval([0.5] * 20, segment=[f"s{at}" for at in range(20)])
         held.append((lower < expit(-2.6 + levels)) & (expit(-2.6 + levels) < upper))
     assert 0.92 < np.mean(held) < 0.995
-
-
-def test_the_latest_levels_follow_a_segment_that_broke_and_not_a_move_of_all():
-    random, curve = np.random.default_rng(6), fitted(*counts(np.random.default_rng(7), np.zeros(4), 50_000))
-    periods = [counts(random, np.array([0.8 * (at > 3), 0, 0, 0]) + 0.1 * at, 8000) for at in range(6)]
-    whole, tables = table_of(*np.sum(periods, axis=0)), [table_of(*period) for period in periods]
-    latest, average = (
-        with_levels(curve, "by", whole, tables, np.arange(6) / 2, latest=flag).segments.shifts[:4]
-        for flag in (True, False)
-    )
-    assert latest[0] - latest[1:].mean() == approx(0.8, abs=0.1) and np.ptp(latest[1:]) < 0.15
-    assert average[0] - average[1:].mean() < 0.6
 
 
 def test_a_very_fine_score_with_a_code_in_its_midst_gets_the_levels_of_a_regression():

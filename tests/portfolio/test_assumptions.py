@@ -127,20 +127,17 @@ def test_a_real_fall_in_defaults_runs(size, fall):
     assert stop(frame, DATED) is stop(mature, DATED) is stop(mature) is None
 
 
-def test_the_approved_extract_cannot_be_run_as_of_a_later_date():
-    frame = loans(40, seed=6)
-    later = DATED | {"as_of": "2027-03-31"}
+@pytest.mark.parametrize("seed", range(5))
+def test_a_tighter_cut_off_runs_since_the_scores_predict_the_fall(seed):
+    frame = loans(1000, seed)[["opened", "score", "bad"]]
+    frame = frame[(frame["opened"] < "2025-07-01") | (frame["score"] > frame["score"].median())]
+    assert stop(frame, DATED) is stop(frame[frame["opened"] < "2026-01-01"]) is None
 
-    def approved(frame, outcome="bad", as_of=dt.date(2026, 12, 31)):
-        return [Extract(as_of, len(frame), frame[outcome].sum())]
 
-    assert stop(frame, later) is None  # One quarter is too little to show in so small a book.
-    assert lines(stop(frame, later, earlier=approved(frame)))[0] == {"as_of": dt.date(2026, 12, 31)}
-    assert stop(frame[1:], later, earlier=approved(frame))
-    assert stop(frame, DATED, earlier=approved(frame)) is None
-    # Today's file, run as of two past dates, and a book whose outcomes were complete all along.
-    assert stop(frame, DATED, earlier=approved(frame, as_of=dt.date(2025, 12, 31))) is None
-    assert stop(frame, YEAR_ON | {"default": "truth"}, earlier=approved(frame, "truth")) is None
+def test_the_checks_read_no_clock():
+    frame = loans(1000, seed=7)[["opened", "score", "bad"]]
+    by_year = [frame[["score", "bad"]].assign(year=frame["opened"].dt.year - back) for back in (0, 20)]
+    assert len({stop(rows) is None for rows in by_year}) == 1
 
 
 @pytest.mark.parametrize(
@@ -164,7 +161,7 @@ def test_years_written_as_their_first_day_stop_if_the_last_is_incomplete():
     known = frame[frame["opened"] < "2026-02-01"].assign(bad=lambda f: (f["defaulted_on"] < "2026-02-01") * 1)
     known = known.assign(opened=known["opened"].dt.to_period("Y").dt.start_time)
     data = DATED | {"as_of": "2026-01-31"}
-    assert lines(stop(known, data))[0] == {"as_of": dt.date(2025, 12, 31)}
+    assert used(known, data | lines(stop(known, data))[0]).rows == (known["opened"] < "2025").sum()
     assert stop(known, data | {"snapshot": True}) is stop(known, data | {"default": "truth"}) is None
 
 

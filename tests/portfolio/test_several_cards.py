@@ -97,7 +97,7 @@ def test_folds_do_not_depend_on_the_order_of_rows_and_a_pair_is_folded_alike():
         (one.cards["app"], other.cards["app"]),
         (one.pairs["new"].old, other.pairs["new"].new),
     ]:
-        (folded, _), (twin, _) = cells.folded(5), same.folded(5)
+        folded, twin = cells.folded(5), same.folded(5)
         assert folded.by_stratum().tolist() == twin.by_stratum().tolist()
 
 

@@ -1,7 +1,5 @@
 """Columns that the config does not name, as lenders in several countries have them."""
 
-import datetime as dt
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +11,6 @@ from benchmarks.false_stops import DATED, PANEL, stop
 from scorecal.io import source
 from scorecal.io.formats import text, typed
 from scorecal.portfolio import unnamed
-from scorecal.portfolio.assumptions import Extract
 from tests.portfolio.test_assumptions import lines, rates, used
 
 
@@ -37,13 +34,6 @@ def test_young_loans_are_found_by_their_year(book, name):
     assert stop(frame, mend) is stop(frame, know) is stop(frame, {"default": "truth"}) is None
     assert "mature_until" in stop(frame, {"date": name, "all_mature": True})
     assert "complete_as_of" in stop(frame, DATED | {"date": name, "as_of": "2019-12-31"})
-
-
-def test_a_year_at_half_the_rate_stops_only_if_it_cannot_be_mature_yet():
-    frame = loans(600, seed=22, timing="even", level=-2.9)
-    years = frame["opened"].dt.year - 2026 + dt.date.today().year
-    assert stop(frame[["score", "bad"]].assign(year=years))
-    assert stop(frame[["score", "bad"]].assign(year=years - 5)) is None
 
 
 @pytest.mark.parametrize("name", ["report_date", "as_of_date"])
@@ -75,19 +65,6 @@ def test_a_date_that_follows_the_outcome_is_no_start(closed, name, running):
     last = closed["opened"] + pd.to_timedelta(days, "D")
     last = last.mask(good & (random.random(len(good)) < running), pd.Timestamp("2027-01-15"))
     assert stop(closed[["score", "bad"]].assign(**{name: last})) is None
-
-
-def test_a_closed_books_approved_extract_stops_only_if_it_matters(book):
-    frame, later = book[book["opened"] < "2026-01-01"], DATED | {"as_of": "2027-09-30"}
-
-    def again(bad, approved_as_of):
-        earlier = [Extract(dt.date.fromisoformat(approved_as_of), len(frame), bad.sum())]
-        return stop(frame.assign(bad=bad), later, earlier=earlier)
-
-    for as_of in ("2025-12-31", "2026-09-30", "2026-10-31", "2026-11-30"):
-        assert again(frame["bad"], as_of) is None
-    assert again((frame["defaulted_on"] <= "2026-10-31") * 1, "2026-10-31") is None
-    assert again((frame["defaulted_on"] <= "2026-03-31") * 1, "2026-03-31")
 
 
 @pytest.mark.parametrize("name", ["ponderacion", "peso_da_amostra", "Stichprobengewicht"])

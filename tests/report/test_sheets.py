@@ -18,7 +18,7 @@ from scorecal.results.forecasts import Unsuitable
 pytestmark = pytest.mark.xdist_group("reports")
 
 BEFORE = ["Summary", "Level", "Impact", "Sign-off", "Contents", "Data", "Alignment", "Methods"]
-AFTER = ["Run history", "Policy", "Mapping", "Recompute", "Audit"]
+AFTER = ["Run history", "Policy", "Months", "Mapping", "Recompute", "Audit"]
 RUNS = ["first", "later", "every kind", "weighted", "hostile", "chinese"]
 MINIMAL = {"data": {"default": "bad"}, "cards": {"app": {"score": "points"}}}
 

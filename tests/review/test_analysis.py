@@ -19,15 +19,15 @@ def frame():
     return loans(drift=0.3)
 
 
-def test_on_a_still_book_the_result_is_plain_platt_on_all_mature_rows():
+def test_on_a_still_book_the_result_is_plain_platt_on_all_mature_rows_at_the_latest_years_rate():
     frame = loans()
     done = analysed(frame, DATED, {"app": {"score": "points", "method": "platt"}})
     card, mature = done.results["cards"]["app"], frame[frame["opened"] < "2026"]
     assert (card["rows"], card["defaults"], card["decision"]) == (len(mature), mature["bad"].sum(), "initial")
-    assert card["level"]["months"] == ["2023-01", "2025-12"] and card["level"]["shape_why"] is None
-    assert card["mean_pd"] == approx(mature["bad"].mean(), abs=1e-12)
+    assert card["level"]["months"] == ["2025-01", "2025-12"] and card["level"]["shape_why"] is None
+    assert card["mean_pd"] == approx(mature.loc[mature["opened"] >= "2025", "bad"].mean(), abs=1e-12)
     oracle = sm.Logit(mature["bad"], sm.add_constant(mature["points"])).fit(disp=0)
-    assert done.calibrations["app"].predict(mature["points"]).tolist() == approx(oracle.predict().tolist())
+    assert np.ptp(logit(done.calibrations["app"].predict(mature["points"])) - oracle.fittedvalues) < 1e-7
 
 
 def test_on_a_moving_book_the_mean_pd_is_the_default_rate_of_the_named_window():
@@ -47,7 +47,7 @@ def test_the_mix_of_a_declared_rate_widens_to_fifty_defaults_and_a_declared_wind
     by_month = thin[thin["opened"] < "2026"].groupby("opened")["bad"].sum()[::-1].cumsum()
     first = by_month.index[by_month >= 50][0]
     assert first.year < 2025
-    assert card_of(thin, DATED, target={"rate": 0.1})["level"]["months"] == [f"{first:%Y-%m}", "2025-12"]
+    assert card_of(thin, DATED, target={"rate": 0.1})["level"]["months"] == [f"{first:%Y}-01", "2025-12"]
     assert card_of(thin, DATED, target={"window_months": 6})["level"]["months"] == ["2025-07", "2025-12"]
 
 

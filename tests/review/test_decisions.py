@@ -25,7 +25,8 @@ def cycle(first=None, later=None, rows=40_000, **change):
     [
         ({}, "keep"),
         ({"rows": 400}, "insufficient"),
-        ({"rows": 400, "drift": 1.1}, "shift"),
+        ({"rows": 400, "drift": 1.1}, "watch"),
+        ({"rows": 1000, "drift": 0.8}, "shift"),
         ({"rows": 0}, "insufficient"),
         ({"drift": 0.3}, "shift"),
         ({"drift": -0.3}, "shift"),
@@ -64,7 +65,8 @@ def test_too_few_defaults_say_what_could_be_detected():
     card = cycle(rows=900)[2]
     assert card["decision"] == "insufficient"
     assert (
-        0.5 < card["evidence"]["detectable"] < 1 and f"{card['evidence']['detectable']:.0%}" in card["reason"]
+        0.5 < card["evidence"]["level"]["detectable"] < 1
+        and f"{card['evidence']['level']['detectable']:.0%}" in card["reason"]
     )
     assert "twice the PDs" in cycle(rows=400)[2]["reason"]
 
@@ -143,7 +145,7 @@ def test_the_impact_is_that_of_scoring_the_book_twice():
     assert impact["expected_loss"]["new"] == approx(0.5 * points @ new)
 
 
-@pytest.mark.parametrize(("as_of", "wanted"), [("2024-12-31", False), ("2025-12-31", True)])
+@pytest.mark.parametrize(("as_of", "wanted"), [("2024-12-31", False), ("2026-03-31", True)])
 def test_the_early_read_sees_a_drift_before_it_matures_and_only_watches(as_of, wanted):
     loans = synthetic_loans(150_000).rename(columns={"app_points": "points"})
     settings = {"default": "bad", "date": "opened", "default_date": "default_date", "horizon_months": 12}

@@ -95,7 +95,9 @@ def test_excluding_a_period_is_like_deleting_its_rows(target):
     deleted, whole = (analysed(rows, DATED, target=target) for rows in (frame[~frame["held"]], frame))
     card, scores = kept.results["cards"]["app"], [540, 600, 660]
     assert kept.calibrations["app"].predict(scores) == approx(deleted.calibrations["app"].predict(scores))
-    assert card["lights"] == deleted.results["cards"]["app"]["lights"]
+    assert card["lights"] == {
+        name: approx(one) for name, one in deleted.results["cards"]["app"]["lights"].items()
+    }
     found, held = card["exclusions"], frame[frame["held"]]
     assert found["mean_pd"] == approx(card["mean_pd"])
     assert found["mean_pd_without"] == approx(whole.results["cards"]["app"]["mean_pd"])

@@ -19,8 +19,8 @@ def test_a_red_early_read_is_watched_even_with_few_mature_defaults():
     frame = frame[~frame["opened"].between("2020-07-01", "2020-12-31") | (frame.index % 100 == 0)]
     before = run(frame, data=DATES | {"as_of": "2021-06-30"})
     card = run(frame, before, data=DATES | {"as_of": "2021-10-31"}).card
-    assert card["evidence"]["observed"] < 50 and card["lights"]["early"]["status"] == "red"
-    assert card["decision"] == "watch" and "immature cohorts show" in card["reason"]
+    assert card["evidence"]["level"]["observed"] < 50 and card["lights"]["early"]["status"] == "red"
+    assert card["decision"] == "watch" and "an early read" in card["reason"]
 
 
 def test_a_finding_to_redevelop_stays_open_against_its_first_reference_until_the_ranking_recovers():

@@ -27,7 +27,7 @@ def later(tmp_path_factory):
 @pytest.mark.parametrize("data", [{}, {"id": "loan"}])
 def test_the_approved_rows_less_a_few_are_no_evidence(later, data):
     card = later(closed(41)[7:], **data)
-    assert (card["decision"], card["evidence"]["rows"]) == ("insufficient", 0)
+    assert (card["decision"], card["evidence"]["level"]["rows"]) == ("insufficient", 0)
     assert "confirmed.new_rows = true" in card["reason"]
 
 
@@ -35,14 +35,14 @@ def test_the_approved_rows_less_a_few_are_no_evidence(later, data):
 def test_other_ids_or_a_declaration_make_rows_new(later, data):
     frame = closed(42, first_id=10_000)
     card = later(frame, **data)
-    assert card["decision"] != "insufficient" and card["evidence"]["observed"] == frame["bad"].sum()
+    assert card["decision"] != "insufficient" and card["evidence"]["level"]["observed"] == frame["bad"].sum()
 
 
 def test_after_an_undated_approval_cohorts_that_matured_since_are_new(later):
     frame = closed(43)
     frame["opened"] = frame["opened"].where(frame.index % 2 == 0, np.datetime64("2150-06-15"))
     card = later(frame, date="opened", horizon_months=1, as_of="2151-12-31")
-    assert card["evidence"]["rows"] in range(len(frame) // 2, len(frame) // 2 + 51)
+    assert card["evidence"]["level"]["rows"] in range(len(frame) // 2, len(frame) // 2 + 51)
 
 
 @pytest.mark.parametrize(

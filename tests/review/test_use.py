@@ -62,13 +62,13 @@ def test_each_segment_gets_its_true_pds_and_an_interval_that_holds_them():
     frame = accounts()
     run = analysed(frame, DATES, BY_TERM)
     card, calibration = run.results["cards"]["app"], run.calibrations["app"]
-    pds = calibration.predict(frame["app"], segment=frame["term"])
+    pds, window = calibration.predict(frame["app"], segment=frame["term"]), frame["opened"] >= "2025"
     regression = logistic("bad ~ term + app", frame).fit(disp=False)
     assert np.abs(logit(pds) - regression.fittedvalues).mean() < 0.02
-    assert pds.mean() == approx(frame["bad"].mean()) == card["mean_pd"]
+    assert pds[window].mean() == approx(frame["bad"][window].mean()) == card["mean_pd"]
     for row in card["segments"]["levels"]:
         assert row["pd_lower"] < frame["true"][frame["term"] == row["segment"]].mean() < row["pd_upper"]
-    assert calibration.overall().predict(frame["app"]).mean() == approx(pds.mean(), rel=1e-3)
+    assert calibration.overall().predict(frame["app"][window]).mean() == approx(pds[window].mean(), rel=1e-3)
     assert [row["segment"] for row in card["backtests"]["segments"]] == sorted(TERMS)
     assert card["lights"]["segments"]["status"] in ("green", "grey")
     with pytest.raises(sc.ScorecalError, match="term"):

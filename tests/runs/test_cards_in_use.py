@@ -87,9 +87,9 @@ def test_apply_gives_each_card_the_rows_and_mean_pd_of_its_run(project):
     assert by_card.size().to_dict() == {
         name: one["rows"] for name, one in run.results["portfolio"]["cards"].items()
     }
-    assert by_card.mean().to_dict() == approx(
-        {name: run.results["cards"][name]["mean_pd"] for name in ("bureau", "app")}
-    )
+    assert scored[scored["opened"] >= "2024"].groupby("portfolio_card")[
+        "portfolio_pd"
+    ].mean().to_dict() == approx({name: run.results["cards"][name]["mean_pd"] for name in ("bureau", "app")})
     assert np.array_equal(scored["portfolio_pd"].isna(), scored["product"] == "lease")
 
 

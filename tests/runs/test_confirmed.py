@@ -12,15 +12,11 @@ from tests.support import config
 CARDS = {"app": {"score": "score"}}
 
 
-def test_a_schedule_that_meets_the_approved_file_again_stops(tmp_path):
-    loans(120, seed=31)[["opened", "score", "bad"]].to_csv(tmp_path / "loans.csv", index=False)
-    settings, out = config(DATED | {"path": str(tmp_path / "loans.csv")}, CARDS), tmp_path / "reports"
-    sc.approve(sc.run(settings, out=out).folder, by="Committee")
-    with pytest.raises(
-        sc.ScorecalError, match=r"(?s)add nothing to those of the approved run.*as_of = 2026-12-31"
-    ):
-        sc.run(settings, out=out, as_of="2027-03-31")
-    assert len(list(out.glob("run-*"))) == 1
+def test_a_complete_file_runs_as_of_last_year_and_then_as_of_today(tmp_path):
+    frame, settings = loans(120, seed=31)[["opened", "score", "bad"]], config(DATED, CARDS)
+    sc.approve(sc.run(settings, data=frame, out=tmp_path, as_of="2025-12-31").folder, by="Committee")
+    card = sc.run(settings, data=frame, out=tmp_path, dry_run=True).results["cards"]["app"]
+    assert card["evidence"]["level"]["rows"] == (frame["opened"].dt.year == 2025).sum()
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -64,7 +64,7 @@ def test_yearly_counts_are_replayed_once_a_year_and_a_year_matures_from_its_end(
     data = {"default": "bad", "count": "n", "date": "year", "all_mature": True, "horizon_months": 12}
     found = sc.replay({"data": data, "cards": {"app": {"score": "points"}}}, years)
     assert found.steps["as_of"].tolist() == [f"{year}-12-31" for year in range(2001, 2007)]
-    assert found.summary["policy"].tolist() == ["config", "never", "refit"]
+    assert found.summary["policy"].tolist() == ["config", "never", "refit", "current"]
     assert found.summary["defaults"][0] == years.loc[years["year"] >= 2002, "bad"].sum()
 
 
@@ -92,3 +92,18 @@ def test_the_command_prints_a_table_writes_a_workbook_and_leaves_no_record(proje
 def test_what_cannot_be_replayed_is_refused(loans, data, options, message):
     with pytest.raises(sc.ScorecalError, match=message):
         sc.replay(CONFIG | {"data": data}, loans, **options)
+
+
+def test_a_replay_starts_where_it_is_told_and_keeps_each_steps_calibration(loans, tmp_path):
+    found = sc.replay(CONFIG, loans, start="2025-03-31")
+    assert list(found.calibrations["app"]) == found.steps["as_of"].tolist()
+    first = sc.run(CONFIG, data=loans, out=tmp_path, as_of="2025-03-31", dry_run=True).calibrations["app"]
+    assert found.calibrations["app"]["2025-03-31"].predict(600) == approx(first.predict(600))
+
+
+def test_a_replay_with_few_later_defaults_names_no_winner():
+    data = {"default": "bad", "count": "n", "date": "opened", "all_mature": True, "horizon_months": 12}
+    found = sc.replay(
+        {"data": data, "cards": {"app": {"score": "points"}}}, book(48, 40), start="2021-03-31"
+    ).summary
+    assert found["defaults"][0] < 30 and set(found["verdict"][1:]) == {"cannot tell"}

@@ -59,7 +59,7 @@ def test_the_first_run_keeps_an_adopted_table_on_a_still_book(tmp_path):
     data = book()
     settings = adopted(tmp_path)
     run, seen = sc.run(settings, data=data), data[data["opened"] < "2025"]
-    assert (card(run)["decision"], card(run)["evidence"]["rows"]) == ("keep", len(data) - len(seen))
+    assert (card(run)["decision"], card(run)["evidence"]["level"]["rows"]) == ("keep", len(data) - len(seen))
     pds = TABLE["pd"].to_numpy()[(data["points"].astype(int) - 400) // 10]
     reference = card(run)["reference"]
     assert reference["auc"] == approx(roc_auc_score(seen["bad"], pds[seen.index]))
@@ -306,3 +306,34 @@ def test_adopting_a_weak_card_again_leaves_its_redevelopment_open(tmp_path):
     assert sc.history(settings).findings["kind"].tolist() == ["redevelop"]
     sc.run(adopted(tmp_path), data=book(rows=18_000))
     assert sc.history(settings).findings.empty
+
+
+LINE = {"intercept": -3 + 600 / 28, "slope": -1 / 28}
+MARGINS = {"margins": {"A": {"relative": 0.08, "reason": "As in production"}}}
+
+
+@quick
+def test_an_adoption_must_say_whether_its_pds_hold_the_margins(tmp_path):
+    with pytest.raises(sc.ScorecalError, match="with_margins"):
+        adopted(tmp_path, LINE, **MARGINS)
+    for holds, wanted in ((True, 1.0), (False, 1.08)):
+        settings, data = adopted(tmp_path / str(holds), LINE | {"with_margins": holds}, **MARGINS), book()
+        final = sc.run(settings, data=data).calibrations["app"].predict(data["points"])
+        assert final.mean() / truth(data["points"]).mean() == approx(wanted, abs=0.005)
+
+
+@quick
+def test_pds_that_are_far_off_are_watched_even_without_new_rows(tmp_path):
+    data = book()
+    settings = adopted(tmp_path, LINE | {"intercept": LINE["intercept"] - 0.8})
+    assert card(sc.run(settings, data=data[data["opened"] < "2025"]))["decision"] == "watch"
+
+
+@quick
+@pytest.mark.parametrize("slip", [10, 0.1])
+def test_a_level_far_from_the_proposal_needs_force(tmp_path, slip):
+    run = sc.run(config(DATED), data=book(), out=tmp_path)
+    decided = {"by": BY, "level": card(run)["mean_pd"] * slip, "reason": "A new policy"}
+    with pytest.raises(sc.ScorecalError, match="--force"):
+        sc.approve(run.folder, **decided)
+    assert sc.approve(run.folder, **decided, force=True)["action"] == "level"

@@ -104,7 +104,7 @@ class Bank:
         elif name == "level":
             level = self.draw.uniform(0.05, 0.2)
             wanted = run.calibrations["app"].shift_to(level, on=self.window).predict(SCORE)
-            self.record(name, partial(command, level=level), (day, wanted))
+            self.record(name, partial(command, level=level, force=True), (day, wanted))
         else:
             self.record("approve", command, (day, run.calibrations["app"].predict(SCORE)))
 

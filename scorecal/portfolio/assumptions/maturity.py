@@ -21,7 +21,8 @@ from scorecal.portfolio.roles.dates import is_named_start, rough_days
 from scorecal.portfolio.strata import RowStatus, month_end, month_number, month_of, month_text
 
 # A run stops if outcomes that end early are this many times as likely as complete ones, and the default rate would be
-# understated by this share. benchmarks/false_stops.py measures what that costs and finds.
+# understated by this share. benchmarks/false_stops.py measures what that costs and finds. Longer cohorts can never show
+# more than a step, so the logarithm of the odds is divided by the months in a cohort.
 CLEAR_ODDS, MATERIAL = 50.0, 0.05
 # Real moves of the default rate, as the share of it that is left, with their prior probabilities.
 _MOVES = {1.0: 0.55, 2.5: 0.2, 0.65: 0.13, 0.45: 0.08, 0.3: 0.035, 0.2: 0.005}
@@ -34,8 +35,6 @@ _SCATTER = np.array([8.0, 60.0])[:, None, None]
 _STRAY_DEFAULTS = 0.01
 # Where defaults have dates, it is enough that this many are missing after the last one.
 _MISSED_DEFAULTS = 12
-# Even a book that is all under a year old shows more than this share of its defaults.
-_LEAST_SHOWN = 1 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ def undeclared_date(case: Case) -> Iterator[Doubt]:
         events, month = float(sample.count[dated & bad].sum()) / case.copies, month_number(days[dated])
         series = _Series.of(month, weight[dated], bad[dated], predicted[dated], dated[dated], events)
         found = _shortfall(series, calendar_period(month), horizon, None, series.mature)
-        if found and (is_named_start(dates.column) or not _follows_outcome(series, found)):
+        if found and (is_named_start(dates.column) or not _follows_outcome(series)):
             lines = [
                 f'date = "{dates.column.name}"',
                 f"horizon_months = {horizon}",
@@ -107,14 +106,15 @@ def undeclared_date(case: Case) -> Iterator[Doubt]:
             )
 
 
-def _follows_outcome(series: _Series, found: _Shortfall) -> bool:
+def _follows_outcome(series: _Series) -> bool:
     """Whether a date is rather that of a loan's end or last payment, along which defaults thin out too.
 
-    Defaults end first, so they fill its early months, and the loans that still run pile up in its last ones.
+    Defaults end first, so they fill its early months, or the loans that still run pile up in its last ones.
     """
-    age = series.month[-1] - series.month
+    age, first = series.month[-1] - series.month, series.month < series.month[0] + 6
     newest, before = series.rows[age < 2].sum(), series.rows[(age >= 2) & (age < 12)].sum()
-    return bool(newest > before > 0 and age[0] >= 12) or found.complete > min(0.5, found.shown / _LEAST_SHOWN)
+    is_piled_up = newest > before > 0 and age[0] >= 12
+    return bool(is_piled_up or series.defaults[first].sum() > series.rows[first].sum() / 2)
 
 
 def stale_extract(case: Case) -> Iterator[Doubt]:
@@ -186,10 +186,10 @@ def _shortfall(
     month, defaults, predicted = series.month[used], series.defaults[used], series.predicted[used]
     if len(month) < 2 or not (window & used).any() or not defaults.any():
         return None
-    if (
-        defaults[month > newest - 2].sum() / predicted[month > newest - 2].sum()
-        > defaults.sum() / predicted.sum() / 2
-    ):
+    latest, earlier = (
+        defaults[at].sum() / (predicted[at].sum() + 1e-9) for at in (month > newest - 2, month <= newest - 2)
+    )
+    if latest > earlier / 2:
         return None
 
     def shown_by(end: float) -> Floats:
@@ -200,13 +200,17 @@ def _shortfall(
     # An extract usually holds loans up to the month in which it was made.
     ends = dict.fromkeys(range(newest - horizon, newest), 0.3 / horizon)
     ends |= dict.fromkeys(range(newest, newest + span + 1), 0.7 / (span + 1))
+    # The as-of date may be right, and the loans later than their period's first day.
+    if as_of and newest + horizon <= as_of < newest + horizon + span - 1:
+        ends[as_of] = 1.0
     early = np.concatenate([shown_by(end) for end in ends])
     complete = np.where(series.mature[used], 1, np.vstack([shown_by(as_of or np.inf), shown_by(np.inf)]))
     fits, levels = _fits(early, month, defaults, predicted)
     fits += np.log(np.repeat(list(ends.values()), len(_LAGS)) / len(_LAGS))
-    if logsumexp(fits) - logsumexp(
-        _fits(complete, month, defaults, predicted)[0], b=1 / len(complete)
-    ) < np.log(CLEAR_ODDS):
+    if (
+        logsumexp(fits) - logsumexp(_fits(complete, month, defaults, predicted)[0], b=1 / len(complete))
+        < np.log(CLEAR_ODDS) / span
+    ):
         return None
     best, full = int(fits.argmax()), series.defaults.copy()
     full[used] = np.minimum(defaults + (1 - early[best]) * levels[best] * predicted, series.rows[used])
@@ -214,7 +218,9 @@ def _shortfall(
     if shown > (1 - MATERIAL) * whole:
         return None
     end = list(ends)[int(np.argmax(fits > fits.max() - 3)) // len(_LAGS)]
-    return _Shortfall(end, month_text(int(month[early[best] < 1][0])), shown, whole)
+    short = int(month[np.argmax(early[best] < 1 - MATERIAL)])
+    # The as-of date that is offered must leave the first short cohort immature.
+    return _Shortfall(min(end, short + horizon - 1), month_text(short), shown, whole)
 
 
 def _fits(shown: Floats, month: Integers, defaults: Floats, predicted: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""An adoption, a declined proposal and a decided level, as format 2 stored them."""
+"""An adoption, a declined proposal and a decided level, as formats 2 and 3 stored them."""
 
 import shutil
 from pathlib import Path
@@ -9,12 +9,13 @@ from pytest import approx
 
 import scorecal as sc
 
-FORMAT_2 = Path(__file__).parents[1] / "fixtures/format-2"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.mark.usefixtures("no_workbook")
-def test_format_2_opens_whole_and_runs_on(tmp_path):
-    project = shutil.copytree(FORMAT_2, tmp_path / "project")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_record_opens_whole_and_runs_on(version, tmp_path):
+    project = shutil.copytree(FIXTURES / f"format-{version}", tmp_path / "project")
     config, folders = project / "scorecal.toml", sorted((project / "reports").glob("*-*"))
     adoption, _, run = folders
     history = sc.history(config)
