@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scorecal.core.wording import english, shipped_wording
+from scorecal.core.wording import english, formatted, shipped_wording
 from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults, verdicts
 from scorecal.results.run import Results
@@ -30,7 +30,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: i
 
 
 def figure(value: float | None, spec: str) -> str:
-    return "-" if value is None or not math.isfinite(value) else format(value, spec)
+    return "-" if value is None or not math.isfinite(value) else formatted(value, spec)
 
 
 def show_run(results: Results) -> None:
@@ -44,7 +44,7 @@ def show_run(results: Results) -> None:
                 card.method,
                 f"{card.rows:,}",
                 f"{card.defaults:,}",
-                f"{card.mean_pd:.2%}",
+                figure(card.mean_pd, ".2%"),
                 figure(card.brier, ".5f"),
                 figure(card.log_loss, ".5f"),
                 figure(card.auc, ".3f"),

@@ -27,10 +27,14 @@ def phrase(key: str, /, **values: Any) -> Phrase:
     return {"key": key, "values": values}
 
 
+def formatted(value: Any, spec: str) -> str:
+    """A value as text. A percentage rounds its halves up, as it does in a spreadsheet's cell."""
+    return format(value * (1 + 1e-11) if spec.endswith("%") else value, spec)
+
+
 class _Blanks(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
-        # A percentage rounds its halves up, as in the spreadsheet cell beside the sentence.
-        return format(value * (1 + 1e-11) if format_spec.endswith("%") else value, format_spec)
+        return formatted(value, format_spec)
 
 
 @dataclass(frozen=True)

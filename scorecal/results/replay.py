@@ -81,7 +81,7 @@ def _verdict(own: PolicyRecord, others: list[PolicyRecord], words: Wording) -> s
     tied = [
         words(f"replay.policy.{policy}")
         for policy, difference in found.items()
-        if difference.verdict != "worse"
+        if difference.verdict != "worse" and difference.lower < difference.upper
     ]
     return words(
         "replay.tied" if tied else "replay.best",
