@@ -61,13 +61,13 @@ def is_among(labels: Labels, wanted: list[str]) -> Mask:
     return np.array([label_key(value) in keys for value in labels.values])[labels.codes]
 
 
-def _last_days(chunk: Chunk, field: Field) -> Days:
-    """A column's dates, in which a quarter or a year is its last day."""
-    days = chunk.dates[field]
-    if (months := chunk.periods.get(field)) is None or months.max() < 3:
+def _last_days(chunk: Chunk, field: Field, start: Field) -> Days:
+    """A column's dates, in which a period is its last day. A month stays as it is where the `start` is one too."""
+    days, shortest = chunk.dates[field], 3 if start in chunk.periods else 1
+    if (months := chunk.periods.get(field)) is None:
         return days
     following = days.astype("datetime64[M]") + months.astype("timedelta64[M]")
-    return np.where(months > 1, following - np.timedelta64(1, "D"), days)
+    return np.where(months >= shortest, following - np.timedelta64(1, "D"), days)
 
 
 class Interpreter:
@@ -234,7 +234,7 @@ class Interpreter:
         field = self.fields.get("default_date") or self.fields.get("closed_date")
         if field is None:
             return {}
-        when = _last_days(chunk, field)
+        when = _last_days(chunk, field, self.fields["date"])
         events = Events.of(when, chunk.dates[self.fields["date"]], calendar, self.settings, flagged)
         of_defaults = events.known & (flagged | ("closed_date" not in self.fields))
         self._at_month_end.update(np.unique(is_month_end(when[of_defaults])).tolist())

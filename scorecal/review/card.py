@@ -213,7 +213,8 @@ def _curve_model(
             f"{rows:,.0f} {status.name.lower().replace('_', ' ')}" for status, rows in counts if rows
         )
         raise ScorecalError(
-            f"No row has a complete outcome (rows: {found}). Check as_of, horizon_months and the outcomes."
+            f"No row has a complete outcome (rows: {found}). "
+            f"Check {'since, ' if settings.since else ''}as_of, horizon_months and the outcomes."
         )
     declared = settings.score_type
     if known:

@@ -138,7 +138,8 @@ def _grounds_to_watch(
     new, window, slope, gini = evidence.level, evidence.window, evidence.slope, evidence.gini
     if level.odd:
         oddest = max(level.odd, key=lambda one: abs(one.ratio - 1))
-        yield "watch", phrase("decision.odd", months=oddest.month, ratio=oddest.ratio)
+        months = ", ".join(one.month for one in level.odd)
+        yield "watch", phrase("decision.odd", months=months, ratio=oddest.ratio)
     if level.restated:
         yield "watch", level.restated
     if evidence.shape_counts and evidence.bend.fails:

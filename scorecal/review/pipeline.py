@@ -134,7 +134,9 @@ def level_card(fitted: Fitted, family: Sequence[Fitted]) -> Levelled:
         policy = card.config.policy
         evidence = replace(evidence, move=gap_to_target(level, in_force.best, in_force.reference, policy))
         if level.basis == "current" or (level.basis in ("observed", "declared") and evidence.level.rows):
-            name, segment = moved_segment(in_force.best, level.reached(member.curve), level.sample, policy)
+            tested = in_force.new & member.samples.window & member.samples.usual
+            new = None if level.basis == "current" else card.cohorts.rows_of(tested)
+            name, segment = moved_segment(in_force.best, member.curve, level.sample, new, policy)
             evidence = replace(evidence, segment=segment, segment_name=name)
     return Levelled(card, evidence, fitted.still_weak, fitted.fresh, fitted.moves, member, level)
 

@@ -17,6 +17,8 @@ from scorecal.review.vintages import Vintages
 
 # An odd month's level is this many times that of the six months on either side, or as far below, at this p-value.
 ODD_RATIO, ODD_LEVEL, _AROUND = 4 / 3, 0.001, 6
+# It must also stand apart from each side alone, at this p-value, or it is the start or the end of a step.
+_SIDE_LEVEL = 0.005
 # The latest months that may give the shape alone. Their curve must be this far from that of the months before, in
 # root mean square log-odds, at this p-value: 1% over the four lengths.
 SHAPE_MONTHS, SHAPE_GAP, SHAPE_LEVEL = (6, 12, 24, 36), 0.1, 0.0025
@@ -72,35 +74,47 @@ def choose_samples(cohorts: Cohorts, pilot: Calibration, window_months: int | No
 
 
 def _odd_months(vintages: Vintages) -> list[OddMonth]:
-    """Runs of one or two cohorts that stand clearly and materially apart from the months around them.
+    """Runs of one or two cohorts that stand clearly and materially apart from the months before and from those after.
 
-    Each month of the run must be nearer the run's level than that of those months, and the months beside it must not
-    be, or it is the start of a step. A young cohort can only be too high, since its defaults may not yet be booked.
+    A side with fewer expected defaults than the run is not asked. The months right beside the run must be nearer the
+    level around it than its own, or it is part of something longer. A young cohort can only be too high, since its
+    defaults may not yet be booked.
     """
     first = int(vintages.months[0]) - _AROUND
     size, place = int(vintages.months[-1]) + _AROUND + 2 - first, vintages.months - first
-    defaults, expected = (
-        np.bincount(place, part.sum(axis=1), size) for part in (vintages.defaults, vintages.expected)
+    sums = np.array(
+        [np.bincount(place, part.sum(axis=1), size) for part in (vintages.defaults, vintages.expected)]
     )
-    is_mature, starts = np.bincount(place, vintages.mature, size) > 0, np.unique(place)
-    found: dict[int, float] = {}
+    is_mature, starts = np.bincount(place, vintages.mature, size) > 0, np.unique(place)[:, None]
+    (defaults, expected), found = sums, {}
     for length in (1, 2):
-        run = starts[:, None] + np.arange(length)
-        around = starts[:, None] + np.r_[-_AROUND:0, length : length + _AROUND]
-        own, due, others, others_due = (
-            part[at].sum(axis=1) + 1e-9 for at in (run, around) for part in (defaults, expected)
+        run = starts + np.arange(length)
+        own, before, after = (
+            sums[:, months].sum(axis=-1) + 1e-9
+            for months in (run, starts - 1 - np.arange(_AROUND), starts + length + np.arange(_AROUND))
         )
-        level = (others + 0.5) / (others_due + 0.5)
-        ratio, share = (own + 0.5) / (due * level + 0.5), due / (due + others_due)
-        # Given all their defaults, the run's own are binomial if its level is that of the months around it.
-        p_value = 2 * np.minimum(betainc(own, others + 1, share), betainc(others, own + 1, 1 - share))
-        stands_apart = (ratio > ODD_RATIO) | ((ratio < 1 / ODD_RATIO) & is_mature[run].all(axis=1))
-        for at in np.flatnonzero(stands_apart & (p_value < ODD_LEVEL)):
+        level = (before[0] + after[0] + 0.5) / (before[1] + after[1] + 0.5)
+        ratio = (own[0] + 0.5) / (own[1] * level + 0.5)
+        is_odd = (ratio > ODD_RATIO) | ((ratio < 1 / ODD_RATIO) & is_mature[run].all(axis=1))
+        is_odd &= _p_apart(own, before + after, ratio > 1) < ODD_LEVEL
+        for side in (before, after):
+            is_odd &= (side[1] < own[1]) | (_p_apart(own, side, ratio > 1) < _SIDE_LEVEL)
+        for at in np.flatnonzero(is_odd):
             months = starts[at] + np.arange(-1, length + 1)
             is_nearer = defaults[months] * np.log(ratio[at]) > expected[months] * level[at] * (ratio[at] - 1)
             if is_nearer[1:-1].all() and not is_nearer[[0, -1]].any():
                 found |= {int(month): defaults[month] / (expected[month] * level[at]) for month in run[at]}
     return [OddMonth(month_text(first + at), float(found[at]), bool(is_mature[at])) for at in sorted(found)]
+
+
+def _p_apart(own: Floats, others: Floats, is_above: Mask) -> Floats:
+    """Twice the chance of a gap so far in that direction, between two rows each of defaults and those expected.
+
+    Given all their defaults, the run's own are binomial if its level is that of the others.
+    """
+    share = own[1] / (own[1] + others[1])
+    above, below = betainc(own[0], others[0] + 1, share), betainc(others[0], own[0] + 1, 1 - share)
+    return 2 * np.where(is_above, above, below)
 
 
 @dataclass(frozen=True, eq=False)

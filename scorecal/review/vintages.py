@@ -57,7 +57,8 @@ class Vintages:
         def summed(picked: Mask, group: Integers, groups: int) -> Floats:
             return cells.by_group_and_band(np.where(picked, group, -1), groups, band, len(pds))
 
-        until, worth = cohorts.until, _worth(cohorts, chosen, cohort)[:, None]
+        until, by_band = cohorts.until, summed(chosen, np.zeros_like(cohort), 1)[0] * pds
+        worth = _worth(cohorts, chosen, cohort, float(by_band @ pds / by_band.sum()))[:, None]
         timed = chosen & strata.timed & (strata.month + strata.age <= (until or 0))
         counted = timed | (chosen & strata.bad & cohorts.mature)
         rows, defaults = (summed(picked, cohort, len(keys)) * worth for picked in (chosen, counted))
@@ -97,8 +98,11 @@ def _bands(
     return band, pds, keys % 2 == 1, keys // width
 
 
-def _worth(cohorts: Cohorts, chosen: Mask, cohort: Integers) -> Floats:
-    """For each cohort, the independent defaults that a unit of weight is worth (Kish's effective size)."""
+def _worth(cohorts: Cohorts, chosen: Mask, cohort: Integers, risk: float) -> Floats:
+    """For each cohort, the independent defaults that a unit of weight is worth (Kish's effective size).
+
+    Sampled non-defaults make the expected defaults uncertain too, by as much as the defaults' mean PD, `risk`.
+    """
     cells, bad = cohorts.cells, cohorts.cells.strata.bad[chosen]
     weight, squares = (cells.by_stratum(name)[chosen] for name in ("weight", "squares"))
     of_rows, of_defaults = (
@@ -109,7 +113,9 @@ def _worth(cohorts: Cohorts, chosen: Mask, cohort: Integers) -> Floats:
     typical = of_rows[1] / of_rows[0]
     if bad.any():
         typical *= of_defaults[1].sum() / (of_defaults[0] @ typical)
-    return (of_defaults[0] + typical) / (of_defaults[1] + typical**2) / cohorts.copies
+    of_bad = (of_defaults[1] + typical**2) / (of_defaults[0] + typical)
+    of_good = (of_rows[1] - of_defaults[1] + typical**2) / (of_rows[0] - of_defaults[0] + typical)
+    return 1 / ((1 - risk) * of_bad + risk * of_good) / cohorts.copies
 
 
 def _timing(defaults: Floats, pds: Floats, period: int) -> Floats:

@@ -50,8 +50,8 @@ EPISODE_CHANCE, EPISODE_SIZE, EPISODE_GOES_ON = 0.015, 1.0, 0.65
 EPISODE_DRIFT, EPISODE_TURNS = 0.1, 0.1
 # The shares of a trend, and of a move from the base, that are left after a month.
 TREND_LEFT, MOVE_LEFT = 0.92, 0.99
-# By cohort, young ones included, an episode is a batch of fraud or bad lending, and soon over. Nor does a move fade,
-# since it comes from lending and not from the cycle.
+# By cohort, young ones included, an episode is a batch of fraud or bad lending, and soon over. A move comes from
+# lending and not from the cycle, so it neither ramps nor fades.
 COHORT_EPISODE_GOES_ON = 0.2
 # A ramp is forecast to run for this many more months, and a month scatters this much beyond chance.
 RAMP_MONTHS_LEFT, SCATTER = 2.0, 0.02
@@ -193,6 +193,7 @@ class _Hypotheses:
     lag: Floats
     prior: Floats
     move_left: float
+    ramp: float
     chances: Floats
 
     @classmethod
@@ -202,8 +203,9 @@ class _Hypotheses:
             for movement, season, lag in product(MOVEMENTS, seasons, lags)
         ]
         walk, trend, breaks, season, lag, prior = np.array(rows, dtype=float).T
-        move_left, goes_on = (1.0, COHORT_EPISODE_GOES_ON) if by_cohort else (MOVE_LEFT, EPISODE_GOES_ON)
-        return cls(walk, trend, breaks, season, lag, prior, move_left, _chances(goes_on))
+        if by_cohort:
+            return cls(walk, trend, breaks, season, lag, prior, 1.0, 0.0, _chances(COHORT_EPISODE_GOES_ON))
+        return cls(walk, trend, breaks, season, lag, prior, MOVE_LEFT, RAMP_SIZE, _chances(EPISODE_GOES_ON))
 
     def unbooked(self, months_ago: int) -> Floats:
         """The share of a month's defaults that is still to be booked, where the lag is exponential."""
@@ -223,7 +225,7 @@ class _Hypotheses:
         noise[..., _TREND, _TREND] = self.trend[:, None] ** 2 * (1 - TREND_LEFT**2)
         noise[:, _JUMP, _MOVE, _MOVE] += self.breaks * JUMP_SIZE**2
         for row, column in product((_MOVE, _RAMP), repeat=2):
-            noise[:, _RAMP_STARTS, row, column] += self.breaks * RAMP_SIZE**2
+            noise[:, _RAMP_STARTS, row, column] += self.breaks * self.ramp**2
         noise[:, _EPISODE_STARTS, _EPISODE, _EPISODE] = EPISODE_SIZE**2
         noise[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = EPISODE_DRIFT**2
         return step, noise

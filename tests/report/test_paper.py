@@ -29,7 +29,7 @@ def test_the_committee_has_four_pages_and_the_whole_is_short(runs):
         ("Sign-off", 1),
     ]
     assert sum(pages(runs["later"]).values()) <= 28
-    assert sum(pages(runs["weighted"]).values()) <= 14
+    assert sum(pages(runs["weighted"]).values()) <= 16
 
 
 def test_the_contents_link_to_every_sheet_that_shows_and_hidden_ones_can_still_be_read(runs):

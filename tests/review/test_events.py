@@ -260,3 +260,39 @@ def test_lights_can_use_raw_p_values():
         for flag in (True, False)
     )
     assert min(adjusted) == approx(min(raw) * len(raw))
+
+
+def test_the_start_of_a_step_is_no_odd_month():
+    runs = [
+        as_of(loans(57, 900, lambda month: 0.5 * (month >= 48), seed=seed), 56).card for seed in range(12)
+    ]
+    assert sum(bool(card["level"]["odd_months"]) for card in runs) <= 1
+
+
+def test_sampled_non_defaults_make_no_odd_months():
+    found = []
+    for seed in range(12):
+        frame = loans(60, 1000, seed=seed)
+        frame = frame[frame["came"].notna() | (frame.index % 10 == 0)]
+        frame = frame.assign(weight=np.where(frame["came"].notna(), 1, 10))
+        found += as_of(frame, 59, data={"weight": "weight"}).card["level"]["odd_months"]
+    assert len(found) <= 1
+
+
+@pytest.mark.parametrize("since", [("2020-01-01", "2022-01-01"), ("2022-01-01", None)])
+def test_cards_whose_versions_began_apart_keep_their_long_run_levels(since):
+    young, old = loans(84, 400, lambda month: 1.2), loans(84, 1000, seed=1)
+    frame, cards = split(old, young)
+    cards = {name: card | {"since": day} for (name, card), day in zip(cards.items(), since, strict=True)}
+    done = as_of(frame, 83, cards=cards, target=LONG_RUN)
+    assert done.card["level"]["target"] == approx(frame["came"][frame["month"] < 72].notna().mean())
+    found = [over_truth(done.calibrations[name], shift) for name, shift in (("young", 1.2), ("old", 0))]
+    assert found == approx([1, 1], abs=0.06)
+
+
+def test_a_default_dated_by_its_month_counts_in_the_month_of_opening():
+    rows = pd.DataFrame(
+        {"opened": "2020-03-15", "points": np.arange(40), "defaulted": ["2020-03", "2020-07", "", ""] * 10}
+    )
+    data = {"date": "opened", "default_date": "defaulted", "horizon_months": 12, "as_of": "2022-12-31"}
+    assert run(rows, cards={"app": CARD}, data=data).card["defaults"] == 20

@@ -43,7 +43,7 @@ class Member:
 class History:
     """The `years` behind a target, and their `months`, which include those that an approval remembers.
 
-    `scored` are the same years without the months in which no card has scores, unless the years were `supplied`.
+    `scored` are the same years without the months in which some card has no scores, unless the years were `supplied`.
     """
 
     years: Years
@@ -68,13 +68,18 @@ def history_of(card: Member, family: Sequence[Member]) -> History:
             if month_from_text(text) not in present and not any(low <= text <= high for low, high in excluded)
         }
     cells = [member.cohorts.cells for member in family]
-    scored = dict(sorted((remembered | monthly(cells)).items()))
     unscored = [member.unscored for member in family if member.unscored]
-    months = dict(sorted((monthly(cells, unscored) | scored).items()))
+    months = dict(sorted((remembered | monthly(cells, unscored)).items()))
+    lacking = _unscored_months(family)
+    scored = {text: sums for text, sums in months.items() if month_from_text(text) not in lacking}
     if card.target.history:
         years = Years([Year(year, rate) for year, rate in sorted(card.target.history.items())])
         return History(years, months, years, supplied=True)
     return History(yearly(months, cohorts.horizon), months, yearly(scored, cohorts.horizon), supplied=False)
+
+
+def _unscored_months(cards: Sequence[Member]) -> set[int]:
+    return {month for card in cards if card.unscored for month in card.unscored.months}
 
 
 def by_years(cards: Sequence[Member], among: Years) -> tuple[list[ScoreTable], list[Year]]:
@@ -83,12 +88,19 @@ def by_years(cards: Sequence[Member], among: Years) -> tuple[list[ScoreTable], l
     They are the years with scores that are `among` some others. If none is, all are weighted and none is named.
     """
     cells, strata = [card.cohorts.cells for card in cards], cards[0].cohorts.cells.strata
-    if not (scored := yearly(monthly(cells), cards[0].cohorts.horizon).rows):
+    lacking = _unscored_months(cards)
+    months = {text: sums for text, sums in monthly(cells).items() if month_from_text(text) not in lacking}
+    if not (scored := yearly(months, cards[0].cohorts.horizon).rows):
         return [card.cohorts.table for card in cards], []
     both = [year for year in scored if year.year in {other.year for other in among.rows}]
     weight, factor = np.sum([part.by_stratum("weight") for part in cells], axis=0), np.zeros(len(strata))
     for year in both or scored:
-        own = strata.used & strata.dated & (strata.month // 12 == year.year)
+        own = (
+            strata.used
+            & strata.dated
+            & (strata.month // 12 == year.year)
+            & ~np.isin(strata.month, list(lacking))
+        )
         factor[own] = year.share / weight[own].sum()
     return [part.reweighted(factor).table(factor > 0) for part in cells], both
 

@@ -3,21 +3,21 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import expit, ndtr
 
 from scorecal.config.policy import Policy
 from scorecal.core.arrays import Floats, Mask
 from scorecal.core.calibration import Calibration
 from scorecal.core.labels import Labels
-from scorecal.core.logistic import logit
 from scorecal.core.segments import SegmentLevel
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.segmented import with_levels
 from scorecal.portfolio.cohorts import Cohorts
 from scorecal.results.checks import Criterion
+from scorecal.review.judge import gap_p_values
 from scorecal.review.level.current import SERIES_MONTHS
-from scorecal.review.measures import mean_pd
+from scorecal.review.measures import at_rate, keyed_by_pd, mean_pd, segment_tables
 from scorecal.review.vintages import Vintages
+from scorecal.validation.backtest import Groups, groups_of
 from scorecal.validation.current import segment_moves
 from scorecal.validation.multiple import holm
 
@@ -77,25 +77,27 @@ def level_errors(calibration: Calibration, labels: list[str]) -> Floats:
 
 
 def moved_segment(
-    approved: Calibration, today: Calibration, window: ScoreTable, policy: Policy
+    approved: Calibration, today: Calibration, window: ScoreTable, new: ScoreTable | None, policy: Policy
 ) -> tuple[str | None, Criterion]:
-    """The segment whose level is most clearly not the approved one, and today's PD over that.
+    """The segment whose level is most clearly not the approved one, and today's PD over that on the `window`.
 
-    Each is tested against the card's overall level, since a move of all segments together is the card's own.
+    Each is set against the card's overall level, since a move of all segments together is the card's own. A gap must be
+    significant on the `new` rows. A current level has none, since its estimate is already shrunk.
     """
-    if approved.segments is None or today.segments is None:
+    if approved.segments is None or not (tables := segment_tables(window)):
         return None, Criterion()
-    labels = list(today.segments.levels)
-    old = approved.segments.shifts[approved.segments.positions(Labels(np.arange(len(labels)), labels))]
-    new = today.segments.shifts[:-1]
-    before, now = (logit(mean_pd(window, one.overall())) for one in (approved, today))
-    # Today's levels leave the window's mean PD as it is, so the approved ones are first restated to do the same.
-    gaps = new - old + logit(mean_pd(window, approved)) - before
-    errors = np.hypot(level_errors(today, labels), level_errors(approved, labels)) + 1e-9
-    p_values, ratios = 2 * ndtr(-np.abs(gaps) / errors), expit(now + new) / expit(before + old)
-    p_values = holm(p_values)
-    material, significant = np.abs(np.expm1(gaps)) > policy.material_gap, p_values < policy.decision_level
-    at = int(np.argmax(np.where(material & significant, 2 + np.abs(np.log(ratios)), material - p_values)))
-    return labels[at], Criterion(
+    before, now = at_rate(approved, window), at_rate(today, window)
+    ratios = np.array([mean_pd(table, now) / mean_pd(table, before) for table in tables.values()])
+    material, p_values = np.abs(ratios - 1) > policy.material_gap, np.full(len(tables), np.nan)
+    significant = material
+    if new is not None:
+        tested, levelled = segment_tables(new), at_rate(approved, new)
+        groups = Groups.join([groups_of(keyed_by_pd(table, levelled)) for table in tested.values()])
+        found = holm(gap_p_values(groups, level_errors(approved, list(tested)) ** 2))
+        by_label = dict(zip(tested, found.tolist(), strict=True))
+        p_values = np.array([by_label.get(label, 1.0) for label in tables])
+        significant = p_values < policy.decision_level
+    at = int(np.argmax(np.abs(np.log(ratios)) + 100 * (material & significant)))
+    return list(tables)[at], Criterion(
         float(ratios[at]), float(p_values[at]), bool(material[at]), bool(significant[at])
     )

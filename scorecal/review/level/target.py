@@ -114,6 +114,8 @@ def _why(card: Member) -> Phrase:
         return phrase("window.declared", months=months)
     if cohorts.cells.distinct_defaults(window) < WINDOW_DEFAULTS:
         return phrase("window.too_few", defaults=WINDOW_DEFAULTS)
+    if (length := cohorts.length(window)) < WINDOW_MONTHS:
+        return phrase("window.short", months=length)
     is_widened = (window & (cohorts.month <= cohorts.last - WINDOW_MONTHS) & cohorts.cells.strata.dated).any()
     return phrase(
         "window.widened" if is_widened else "window.year", months=WINDOW_MONTHS, defaults=WINDOW_DEFAULTS

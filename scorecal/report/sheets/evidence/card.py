@@ -100,7 +100,7 @@ def _evidence(r: Report, card: CardResult) -> list[Block]:
         {"segment": evidence.segment_name, "special": r.group_name(evidence.special_name or "")},
     )
     checks: dict[str, Criterion | None] = {
-        "window": evidence.window if evidence.window.rows != new.rows else None,
+        "window": evidence.window,
         "usual_window": evidence.usual_window,
         "level": new,
         "long_run" if card.level.basis == "long_run" else "current": evidence.move,
@@ -116,7 +116,7 @@ def _evidence(r: Report, card: CardResult) -> list[Block]:
             continue
         is_level = isinstance(check, LevelTest)
         counts: list[Value] = (
-            [check.observed, check.expected] if isinstance(check, LevelTest) else [None, None]
+            [check.observed, check.expected, check.fit_error] if isinstance(check, LevelTest) else [None] * 3
         )
         answers = [
             r.words("word.yes" if holds else "word.no") for holds in (check.material, check.significant)
@@ -126,7 +126,12 @@ def _evidence(r: Report, card: CardResult) -> list[Block]:
         cells = [label, *counts, check.value, r.figure(check.p_value, "too_few"), *answers, limit]
         rows.append(Row(cells, "strong" if check.fails else "plain"))
     columns = r.columns(
-        check="text", defaults="count", expected="points", figure="ratio", deciding_p="p_value"
+        check="text",
+        defaults="count",
+        expected="points",
+        allowance="ratio",
+        figure="ratio",
+        deciding_p="p_value",
     )
     table = Table(columns + r.columns(material="text", significant="text", material_when="prose"), rows)
     return [r.heading("card.evidence"), table, Text(_evidence_note(r, evidence), "note")]
@@ -134,7 +139,7 @@ def _evidence(r: Report, card: CardResult) -> list[Block]:
 
 def _evidence_note(r: Report, evidence: Evidence) -> str:
     new, policy = evidence.level, r.config.policy
-    said = [r.words("card.significant", level=policy.decision_level, error=evidence.window.fit_error)]
+    said = [r.words("card.significant", level=policy.decision_level)]
     if new.rows:
         said.append(r.words("card.evidence_note", rows=new.rows, period=r.period(new.months)))
     if new.rows and not new.significant:
