@@ -86,7 +86,8 @@ def _odd_months(vintages: Vintages) -> list[OddMonth]:
         [np.bincount(place, part.sum(axis=1), size) for part in (vintages.defaults, vintages.expected)]
     )
     is_mature, starts = np.bincount(place, vintages.mature, size) > 0, np.unique(place)[:, None]
-    (defaults, expected), found = sums, {}
+    defaults, expected = sums
+    found: dict[int, float] = {}
     for length in (1, 2):
         run = starts + np.arange(length)
         own, before, after = (

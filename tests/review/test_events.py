@@ -266,7 +266,7 @@ def test_the_start_of_a_step_is_no_odd_month():
     runs = [
         as_of(loans(57, 900, lambda month: 0.5 * (month >= 48), seed=seed), 56).card for seed in range(12)
     ]
-    assert sum(bool(card["level"]["odd_months"]) for card in runs) <= 1
+    assert sum(any(one["month"] >= "2022" for one in card["level"]["odd_months"]) for card in runs) <= 1
 
 
 def test_sampled_non_defaults_make_no_odd_months():

@@ -51,7 +51,8 @@ class _Reading:
 
 def forecast(cohorts: Cohorts, samples: Samples, curve: Calibration) -> Current | None:
     """The current level as a mean PD of the observation window. `curve` is at that window's default rate."""
-    rows, rate = samples.usual & cohorts.cells.strata.dated, samples.counted.rate
+    # A young cohort that looks odd may be the start of a step, which the model can tell better.
+    rows, rate = (samples.usual | cohorts.young) & cohorts.cells.strata.dated, samples.counted.rate
     if not (rows & cohorts.mature).any() or not 0 < rate < 1:
         return None
     vintages = Vintages.of(cohorts, rows, curve)
