@@ -395,10 +395,11 @@ def main() -> None:
     # A command is short-lived, and collecting garbage among its imports would take a fifth of a small run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # A console that cannot show a card's name must not fail the run.
-        sys.stdout.reconfigure(errors="replace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would redirect output in a local code page. A console that cannot show a name must not fail a run.
+            is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="replace")
     # A scheduler ends a job with this signal. As an exit, it removes what was half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

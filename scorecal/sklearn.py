@@ -3,8 +3,9 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,6 +37,12 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
@@ -70,6 +77,9 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         >>> model.calibration_.higher_is
         'riskier'
     """
+
+    # Groups that are meant for the splitter of a search reach it only on request.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def __init__(
         self,
@@ -119,6 +129,13 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             >>> model.classes_.tolist()
             [False, True]
         """
+        # A fit that fails must leave the earlier classifier with its own curve.
+        fitted = copy(self)
+        fitted._fit(X, y, sample_weight, groups, fit_params)
+        self.__dict__ = fitted.__dict__
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, fit_params: dict[str, Any]) -> None:
         method_named(self.method)
         target = None if self.target_rate is None else share(self.target_rate, "target_rate")
         y = self._read_classes(y)
@@ -136,9 +153,9 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             score = self._score(estimator, X)
             check_paired(X=score, y=y)
         else:
-            options = fit_params | _weight_option(estimator, weight)
+            options, routed = self._options(weight, fit_params)
             self.estimator_ = clone(estimator).fit(X, y, **options)
-            rows, score = self._cross_fitted(X, y, self._folds(X, y, groups), options)
+            rows, score = self._cross_fitted(X, y, self._folds(X, y, groups), routed)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
@@ -158,7 +175,34 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if target is not None:
             calibration = calibration.shift_to(target, on=_within_reach(score, calibration), weight=weight)
         self.calibration_ = calibration
-        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What the classifier itself, its estimator and its splitter ask for, where metadata routing is enabled.
+
+        Returns:
+            The router, as scikit-learn expects it.
+
+        Examples:
+            >>> from scorecal.sklearn import CalibratedClassifier
+            >>> type(CalibratedClassifier().get_metadata_routing()).__name__
+            'MetadataRouter'
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        router.add(
+            estimator=self._estimator(), method_mapping=MethodMapping().add(caller="fit", callee="fit")
+        )
+        return router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+
+    def _options(
+        self, weight: Floats | None, fit_params: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The estimator's keywords by its own names, and by those that `cross_validate` routes to it."""
+        if not get_config()["enable_metadata_routing"]:
+            options = fit_params | _weight_option(self._estimator(), weight)
+            return options, options
+        given = fit_params | ({} if weight is None else {"sample_weight": weight})
+        wanted = get_routing_for_object(self._estimator()).consumes("fit", given)
+        return process_routing(self, "fit", **given).estimator.fit, {name: given[name] for name in wanted}
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The calibrated probability of each class.
@@ -213,7 +257,10 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def _estimator(self) -> Any:
-        return LogisticRegression() if self.estimator is None else self.estimator
+        if self.estimator is not None:
+            return self.estimator
+        is_routed = get_config()["enable_metadata_routing"]
+        return LogisticRegression().set_fit_request(sample_weight=True) if is_routed else LogisticRegression()
 
     def _read_classes(self, y: Any) -> NDArray[Any]:
         if y is None:
@@ -307,8 +354,6 @@ def _weight_option(estimator: Any, weight: Floats | None) -> dict[str, Floats]:
     """The weights under the name by which the estimator's `fit` takes them."""
     if weight is None:
         return {}
-    if get_config()["enable_metadata_routing"] and isinstance(estimator, Pipeline):
-        return {"sample_weight": weight}
     name = ""
     while isinstance(estimator, Pipeline):
         step, estimator = estimator.steps[-1]

@@ -7,11 +7,14 @@ import pytest
 import sklearn
 import statsmodels.api as sm
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
     RepeatedStratifiedKFold,
     ShuffleSplit,
     StratifiedKFold,
@@ -254,3 +257,42 @@ def test_a_precomputed_kernel_is_split_both_ways():
     found = CalibratedClassifier(SVC(kernel="precomputed", class_weight="balanced")).fit(kernel, default)
     wanted = CalibratedClassifier(SVC(kernel="linear", class_weight="balanced")).fit(features, default)
     np.testing.assert_allclose(found.predict_proba(kernel), wanted.predict_proba(features), atol=2e-3)
+
+
+def sample():
+    random = np.random.default_rng(8)
+    X = random.normal(size=(600, 2))
+    return X, X[:, 0] + random.normal(size=600) > 1, random.uniform(0.5, 2, 600), np.arange(600) // 3
+
+
+def test_a_refit_that_fails_leaves_the_earlier_model():
+    X, y, *_ = sample()
+    model = CalibratedClassifier().fit(X, y)
+    before = model.predict_proba(X)
+    with pytest.raises(ValueError, match="No split"):
+        model.set_params(cv=[]).fit(-X, y)
+    assert (model.predict_proba(X) == before).all()
+
+
+def test_metadata_are_routed_to_the_estimator_and_the_splitter():
+    X, y, weight, groups = sample()
+    plain = (
+        CalibratedClassifier(LogisticRegression(), cv=GroupKFold(3))
+        .fit(X, y, weight, groups)
+        .predict_proba(X)
+    )
+    with config_context(enable_metadata_routing=True):
+        estimator = LogisticRegression().set_fit_request(sample_weight=True)
+        model = CalibratedClassifier(estimator, cv=GroupKFold(3)).set_fit_request(sample_weight=True)
+        inside = make_pipeline(model).fit(X, y, sample_weight=weight, groups=groups)
+        assert np.allclose(inside.predict_proba(X), plain)
+        aliased = CalibratedClassifier(LogisticRegression().set_fit_request(sample_weight="own")).fit(
+            X, y, own=weight
+        )
+        assert np.allclose(aliased.estimator_.coef_, inside[0].estimator_.coef_)
+        unweighted = CalibratedClassifier(LogisticRegression().set_fit_request(sample_weight=False)).fit(
+            X, y, weight
+        )
+        assert np.allclose(unweighted.estimator_.coef_, LogisticRegression().fit(X, y).coef_)
+        search = GridSearchCV(CalibratedClassifier(), {"method": ["platt"]}, cv=GroupKFold(3))
+        assert search.fit(X, y, groups=groups).best_score_ > 0.7

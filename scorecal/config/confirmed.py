@@ -19,5 +19,9 @@ class Confirmed(Section):
     gaps: bool = False
     missing_months: LabelList = Field(default_factory=list)
     undated_defaults: bool = False
+    unmatched_defaults: bool = False
+    where_ignores_outcome: bool = False
+    no_other_defaults: bool = False
+    open_without_exposure: bool = False
     one_score_version: bool = False
     new_rows: bool = False

@@ -8,10 +8,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from scorecal.config.confirmed import Confirmed
 from scorecal.config.outcomes import MOST_EXCLUSIONS, Arrears, Exclusion
+from scorecal.config.rows import MOST_JOINS, Condition, Join
 from scorecal.config.section import REFIT, REPORT, LabelList, Section
 from scorecal.core.outcomes import OutcomeCoding
 from scorecal.io.date_formats import check_date_format
 from scorecal.io.source import ReadOptions
+
+
+def _one_or_several(given: Any) -> Any:
+    return [given] if isinstance(given, dict) else given
 
 
 class DataSettings(Section):
@@ -24,7 +29,13 @@ class DataSettings(Section):
     date_format: Annotated[str, AfterValidator(check_date_format)] | None = None
     columns: Annotated[list[str], Field(min_length=1)] | None = None
 
+    join: Annotated[list[Join], BeforeValidator(_one_or_several), Field(max_length=MOST_JOINS)] = Field(
+        default_factory=list
+    )
+    where: dict[str, Condition] = Field(default_factory=dict)
+
     default: Annotated[str | None, REFIT] = None
+    default_at: Annotated[float | None, REFIT] = None
     default_value: Annotated[LabelList, REPORT] = Field(default_factory=list)
     good_value: Annotated[LabelList, REPORT] = Field(default_factory=list)
     unknown_value: Annotated[LabelList, REPORT] = Field(default_factory=list)
@@ -33,7 +44,7 @@ class DataSettings(Section):
     arrears: Annotated[Arrears | None, REFIT] = None
     weight: Annotated[str | None, REFIT] = None
     count: str | None = None
-    id: str | None = None
+    id: str | list[str] | None = None
     segment: str | None = None
     exposure: str | None = None
     sample: str | None = None
@@ -46,7 +57,7 @@ class DataSettings(Section):
     snapshot: bool = False
     exclude: Annotated[
         list[Exclusion],
-        BeforeValidator(lambda given: [given] if isinstance(given, dict) else given),
+        BeforeValidator(_one_or_several),
         Field(max_length=MOST_EXCLUSIONS),
         REPORT,
     ] = Field(default_factory=list)
@@ -71,18 +82,26 @@ class DataSettings(Section):
     @model_validator(mode="after")
     def _one_outcome(self) -> Self:
         if self.arrears:
-            labels = ("default_value", "good_value", "unknown_value")
-            if key := next(
-                filter(self.__getattribute__, ("default", "default_date", "closed_date", *labels)), None
-            ):
+            others = (
+                "default",
+                "default_at",
+                "closed_date",
+                "default_value",
+                "good_value",
+                "unknown_value",
+            )
+            if key := next((key for key in others if getattr(self, key) not in (None, [])), None):
                 raise ValueError(
                     f"The outcome is defined twice, by arrears and by {key}. With arrears, the panel itself shows "
-                    f"who defaults or leaves, and when: remove {key}, or remove arrears."
+                    f"who defaults or leaves, and when: remove {key}, or remove arrears. Labels such as a write-off "
+                    'go inside it:  arrears = { column = "dpd", default_at = 91, default_value = ["W"] }.'
                 )
             if not (self.id and self.date and self.horizon_months and self.as_of) or self.all_mature:
                 raise ValueError(
                     "arrears needs id, date, horizon_months and as_of, to follow each account from month to "
-                    "month. all_mature does not apply, since a panel's last months have no months after them."
+                    "month. all_mature does not apply, since a panel's last months have no months after them.\n"
+                    f'For one row a loan with its worst arrears, give  default = "{self.arrears.column}"  and  '
+                    f"default_at = {self.arrears.default_at or 91:g}  in place of arrears."
                 )
         elif self.closed_date and self.default_date:
             raise ValueError(
@@ -93,6 +112,8 @@ class DataSettings(Section):
             raise ValueError(
                 'closed_date needs the column that says which closings were defaults:  default = "status".'
             )
+        elif self.default_at is not None and not self.default:
+            raise ValueError('default_at needs the column of worst arrears:  default = "max_dpd".')
         elif not (self.default or self.default_date):
             raise ValueError(
                 'Name the outcome column:  default = "bad".\nOr give the date of default as default_date or, '
@@ -123,13 +144,26 @@ class DataSettings(Section):
                 "  horizon_months = 12  and  as_of = 2026-12-31  (the last day that the outcomes cover),\n"
                 "or  all_mature = true  if every row has had its full horizon."
             )
-        if self.count and (self.default_value or self.has_default_dates):
+        if self.count and self.arrears:
+            raise ValueError("With count, a row is many accounts, so arrears cannot follow one of them.")
+        if self.counts_defaults and self.has_default_dates:
             raise ValueError(
-                "With count, default is the number of defaults; default_value, default_date, closed_date and "
-                "arrears do not apply."
+                "With count, default is the number of defaults, and they cannot share one date. If all of a row's "
+                "accounts have the same outcome, say which is a default with default_value."
             )
-        OutcomeCoding.of(self.default_value, self.good_value, self.unknown_value)
+        _ = self.coding
         return self
+
+    @property
+    def coding(self) -> OutcomeCoding:
+        """The declared labels of the outcome column."""
+        labels = self.default_value, self.good_value, self.unknown_value
+        return OutcomeCoding.of(*labels, has_threshold=self.default_at is not None)
+
+    @property
+    def counts_defaults(self) -> bool:
+        """Whether `default` is each row's number of defaults, and not one outcome for all that the row counts."""
+        return bool(self.count and self.default and not self.default_value and self.default_at is None)
 
     @property
     def has_default_dates(self) -> bool:

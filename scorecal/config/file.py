@@ -104,6 +104,10 @@ class ConfigFile:
         for card in table["cards"].values():
             if isinstance(card, dict) and isinstance(card.get("development"), dict):
                 card["development"]["folder"] = self.folder
+        joins = table["data"].get("join")
+        for join in joins if isinstance(joins, list) else [joins]:
+            if isinstance(join, dict):
+                join["folder"] = self.folder
         policy = table.get("policy", {})
         policy = _read_toml(self.folder / policy)[1] if isinstance(policy, str | Path) else policy
         table["policy"] = (

@@ -17,17 +17,20 @@ class DataKeywords(TypedDict, total=False):
     day_first: bool
     date_format: str
     columns: Sequence[str]
+    join: Sequence[Mapping[str, object]]
+    where: Mapping[str, object]
     default: str
+    default_at: float
     default_value: _Labels
     good_value: _Labels
     unknown_value: _Labels
     default_date: str
     closed_date: str
-    arrears: Mapping[str, str | float]
+    arrears: Mapping[str, _Labels]
     probation_months: int
     weight: str
     count: str
-    id: str
+    id: str | Sequence[str]
     segment: str
     exposure: str
     sample: str

@@ -32,6 +32,15 @@ class Points(Section):
     good_bad_odds: Annotated[float, Field(gt=0)]
     pdo: Annotated[float, Field(gt=0)]
 
+    @model_validator(mode="after")
+    def _good_to_bad(self) -> Self:
+        if (odds := self.good_bad_odds) < 1:
+            raise ValueError(
+                f"good_bad_odds of {odds:g} would mean a PD of {1 / (1 + odds):.0%} at the anchor. If these are odds "
+                f"of bad to good, give {1 / odds:g}. If not, take a score with odds of 1 or more as the anchor."
+            )
+        return self
+
     def scale(self, higher_is: Direction | None = "safer") -> PointsScale:
         return PointsScale(self.anchor, self.good_bad_odds, -self.pdo if higher_is == "riskier" else self.pdo)
 
@@ -183,6 +192,12 @@ class Config(Section):
             target = self.target_of(name)
             if not name.strip():
                 raise ValueError("A card needs a name:  [cards.app].")
+            if label_key(self.cards[name].score) == label_key(self.data.default):
+                raise ValueError(
+                    f'Column "{self.data.default}" cannot be both the outcome and the score of card "{name}". The '
+                    "score must be from before the horizon, and the outcome from its end. In a rating history, give "
+                    'arrears = { column = "rating", default_value = ["D"], good_value = [...] }  in place of default.'
+                )
             of_dates = {
                 "window_months": target.window_months,
                 'basis = "current"': target.basis == "current",
@@ -239,6 +254,8 @@ class Config(Section):
             "use": list(use),
             _OTHERS: others or None,
             **self.data.model_dump(mode="json", include=set(tracked(DataSettings))),
+            "data.where": self.data.model_dump(mode="json", include={"where"})["where"] or None,
+            "join.on": [list(join.on) for join in self.data.join] or None,
             "development.path": list(card.development.path) or None,
             "master_scale": dict(scale.grades),
             "points_scale": scale.points.model_dump(mode="json"),
@@ -261,7 +278,8 @@ def _special(card: CardSettings) -> JsonValue:
 
 def changed(before: Definition, now: Definition) -> dict[str, OnChange]:
     """The settings that differ, and what follows from each. One that `before` lacks was at its default."""
-    effects = tracked(CardSettings) | tracked(DataSettings) | tracked(PortfolioSettings) | {_OTHERS: REFIT}
+    effects = tracked(CardSettings) | tracked(DataSettings) | tracked(PortfolioSettings)
+    effects |= dict.fromkeys((_OTHERS, "data.where", "join.on"), REFIT)
     effects |= {f"development.{key}": effect for key, effect in tracked(DevelopmentSettings).items()}
     settings = CardSettings.model_fields | DataSettings.model_fields | PortfolioSettings.model_fields
 

@@ -1,12 +1,11 @@
 """The parts of [data] that turn an extract into outcomes: a panel's arrears, and excluded periods."""
 
-import calendar
-import re
 from datetime import date
 from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    SerializerFunctionWrapHandler,
     StringConstraints,
     ValidationInfo,
     field_validator,
@@ -14,17 +13,64 @@ from pydantic import (
     model_validator,
 )
 
-from scorecal.config.section import Section
+from scorecal.config.rows import whole_month
+from scorecal.config.section import LabelList, Section
+from scorecal.core.labels import label_key
 
 MOST_EXCLUSIONS = 20
 
 
 class Arrears(Section):
-    """An account is in default in a month when `column` is `default_at` or more."""
+    """An account is in default in a month when `column` is `default_at` or more, or its label is a `default_value`.
+
+    The three lists are labels of `status_column` or, without one, of `column` itself.
+    """
 
     column: str
-    default_at: Annotated[float, Field(gt=0)]
+    default_at: Annotated[float, Field(gt=0)] | None = None
     probation_months: Annotated[int, Field(ge=0, le=600)] = 3
+    status_column: str | None = None
+    default_value: LabelList = Field(default_factory=list)
+    closed_value: LabelList = Field(default_factory=list)
+    good_value: LabelList = Field(default_factory=list)
+
+    @property
+    def labels(self) -> list[str]:
+        return [*self.default_value, *self.closed_value, *self.good_value]
+
+    @field_validator("default_at", mode="before")
+    @classmethod
+    def _no_label(cls, value: object) -> object:
+        if isinstance(value, str):
+            try:
+                return float(value)
+            except ValueError:
+                raise ValueError(
+                    f'default_at is a number. For named buckets, give  default_value = ["{value}"]  in its place, '
+                    "and list the other buckets under good_value."
+                ) from None
+        return value
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.default_at is None and (self.status_column or not self.default_value):
+            raise ValueError(
+                "default_at is missing. Give  default_at = 91  for a number or, where column holds named "
+                'buckets,  default_value = ["90+"].'
+            )
+        if self.status_column and not self.labels:
+            raise ValueError(
+                "status_column needs its labels, under default_value, closed_value or good_value."
+            )
+        lists = [set(map(label_key, one)) for one in (self.default_value, self.closed_value, self.good_value)]
+        if twice := [label for label in self.labels if sum(label_key(label) in one for one in lists) > 1]:
+            raise ValueError(f'"{twice[0]}" has two meanings. List it only once.')
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, whole: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Without what is not given, so that it equals what earlier approvals remember."""
+        return {key: value for key, value in whole(self).items() if value not in (None, [])}
 
 
 class Exclusion(Section):
@@ -38,10 +84,7 @@ class Exclusion(Section):
     @classmethod
     def _whole_month(cls, value: object, about: ValidationInfo) -> object:
         """A month, such as "2020-03", is left out whole."""
-        if not (isinstance(value, str) and re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", value)):
-            return value
-        year, month = map(int, value.split("-"))
-        return date(year, month, 1 if about.field_name == "first" else calendar.monthrange(year, month)[1])
+        return whole_month(value, last=about.field_name == "last")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -1,12 +1,21 @@
 """Which card gives an account its one PD. Runs, `apply` and every export follow this order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from scorecal.core.arrays import Integers, Mask
+from scorecal.core.labels import Labels
 
 NO_CARD = -1
+
+
+def covered(where: Mapping[str, Sequence[str]], labels: Callable[[str], Labels], size: int) -> Mask:
+    """Which of `size` rows lie in a card's `where`. `labels` gives a column by its name."""
+    found = np.ones(size, dtype=bool)
+    for column, wanted in where.items():
+        found &= labels(column).is_among(wanted)
+    return found
 
 
 def precedence(cards: int) -> list[tuple[int, bool]]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,14 @@ class Labels:
 
     codes: NDArray[np.integer[Any]]
     values: list[str]
+
+    def is_among(self, wanted: Iterable[object]) -> NDArray[np.bool_]:
+        """Which rows hold one of some labels."""
+        keys = set(map(label_key, wanted))
+        return np.array([label_key(value) in keys for value in self.values], dtype=bool)[self.codes]
+
+    def take(self, rows: NDArray[Any] | slice) -> "Labels":
+        return Labels(self.codes[rows], self.values)
 
     def counts(self, repeats: NDArray[np.float64] | None = None) -> Counter[str]:
         """The number of rows with each value that occurs."""

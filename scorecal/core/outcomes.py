@@ -32,7 +32,12 @@ class OutcomeCoding:
 
     @classmethod
     def of(
-        cls, default_value: Any = None, good_value: Any = None, unknown_value: Any = None
+        cls,
+        default_value: Any = None,
+        good_value: Any = None,
+        unknown_value: Any = None,
+        *,
+        has_threshold: bool = False,
     ) -> "OutcomeCoding":
         declared: dict[str, int] = {}
         for meaning, labels in ((BAD, default_value), (GOOD, good_value), (UNKNOWN, unknown_value)):
@@ -42,7 +47,7 @@ class OutcomeCoding:
                         f'The outcome "{label}" has two meanings. List it under only one of default_value, '
                         "good_value and unknown_value."
                     )
-        if GOOD in declared.values() and BAD not in declared.values():
+        if GOOD in declared.values() and BAD not in declared.values() and not has_threshold:
             raise ScorecalError("good_value needs default_value too: say which outcome is a default.")
         return cls(declared)
 
@@ -71,12 +76,16 @@ class OutcomeCoding:
         undeclared = [spelling[key] for key, meaning in meanings.items() if meaning is None]
         if not undeclared:
             return
+        numbers = "If they are numbers of defaults, give the number of obligors as count."
+        if section:
+            numbers += (
+                " If they are arrears, give the number from which a row is a default:  default_at = 91."
+            )
         # So many values, or values that hardly repeat, could be customers' data, and a message may end in a log.
         if len(rows) > MOST_LABELS or (len(rows) > 4 and 1.5 * len(rows) > sum(rows.values())):
             raise ScorecalError(
                 f"{where}: there are {len(rows):,} or more different values, too many for outcomes. Is it the right "
-                "column? If they are numbers of defaults, give the number of obligors as count. If they are "
-                "outcomes, list each under default_value, good_value or unknown_value."
+                f"column? {numbers} If they are outcomes, list each under default_value, good_value or unknown_value."
             )
         seen = ", ".join(f'"{spelling[key][:60]}" ({rows[key]:,.0f})' for key in meanings)
         if BAD not in self.declared.values():
@@ -84,7 +93,7 @@ class OutcomeCoding:
             raise ScorecalError(
                 f"{where}: outcomes are {seen}, not 0 and 1.\n"
                 f'Say which is a default, for example:  default_value = "{rarest}"{section}. '
-                "If they are numbers of defaults, give the number of obligors as count."
+                f"{numbers}"
             )
         if BAD not in meanings.values() and len(undeclared) > 1:
             wanted = next(key for key, meaning in self.declared.items() if meaning == BAD)

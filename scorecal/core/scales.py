@@ -164,7 +164,8 @@ class MasterScale:
         """A master scale from pairs.
 
         Args:
-            upper: Each grade with its upper PD, best first.
+            upper: Each grade with its upper PD, best first. Those after the first that ends at 1, such as the grade of
+                accounts in default, are skipped.
 
         Returns:
             The master scale.
@@ -178,6 +179,8 @@ class MasterScale:
             ('A', 'B', 'C')
         """
         pairs: list[tuple[object, float]] = list(upper.items() if isinstance(upper, Mapping) else upper)
+        while len(pairs) > 2 and pairs[-2][1] == pairs[-1][1] == 1:
+            pairs.pop()
         return cls(tuple(label_text(name) for name, _ in pairs), tuple(float(bound) for _, bound in pairs))
 
     def __len__(self) -> int:

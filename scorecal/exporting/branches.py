@@ -1,6 +1,5 @@
 """Each figure of one score as a choice among values, in any language."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -82,7 +81,7 @@ class Writer:
         # Words come before anything that reads the column as a number.
         branches = by_label(column, {code: pairs[code] for code in pairs if isinstance(code, str)}, dialect)
         if score.grades:
-            return [*branches, (is_among(column, ["", *self._nan_label], dialect), missing)]
+            return [*branches, (is_among(column, [""], dialect), missing)]
 
         if score.words:
             branches.append((is_among(column, [""], dialect), missing))
@@ -100,12 +99,6 @@ class Writer:
             for code, value in pairs.items()
             if not isinstance(code, str)
         ]
-
-    @property
-    def _nan_label(self) -> list[str]:
-        """Numbered grades may sit in a column of floats, whose missing value reads "NaN" as text."""
-        numbered = all(re.fullmatch(r"[+-]?[\d.]+", grade) for grade in self.rule.score.grades)
-        return ["NaN"] if numbered and self.dialect.is_nan else []
 
     def _line(self, line: Linear | None) -> str:
         dialect, unit = self.dialect, self.rule.score.unit

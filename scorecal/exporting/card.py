@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from scorecal.core.arrays import Floats
+from scorecal.core.arrays import Floats, Mask
 from scorecal.core.errors import ScorecalError
 from scorecal.core.rule import Rule
 from scorecal.core.segments import SegmentedRule
@@ -63,6 +63,10 @@ class Deployed:
     def scope(self) -> str:
         """`where`, for a reader."""
         return "; ".join(f"{column} = {' or '.join(labels)}" for column, labels in self.where.items())
+
+    def is_ordinary(self, scores: Floats) -> Mask:
+        """Which encoded scores are neither missing nor a code. The exports' `Writer.ordinary` lists the same codes."""
+        return ~np.isnan(scores) & ~np.isin(scores, list(self.rule.codes))
 
     def by_segment(self) -> dict[str, "Deployed"]:
         """The card as each of its known segments has it."""

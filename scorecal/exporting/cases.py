@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from itertools import pairwise
 
@@ -24,7 +25,7 @@ _NEAR = Context(prec=6)
 
 
 def files(deployment: Deployment) -> dict[str, bytes]:
-    tables = {"test-cases.csv": card_table(HEADER, deployment.cards, case_rows)}
+    tables = {"test-cases.csv": card_table(HEADER, deployment.cards, case_rows, with_empty=True)}
     return tables | ({"test-cases-portfolio.csv": _portfolio_cases(deployment)} if deployment.use else {})
 
 
@@ -39,6 +40,9 @@ def _portfolio_cases(deployment: Deployment) -> bytes:
         row = dict.fromkeys(inputs, ANY_OTHER) | middles
         row |= {c.segmented.segments.by: next(iter(c.segmented.segments.levels)) for c in used if c.segmented}
         rows.append(row := row | {name: labels[0] for name, labels in where.items()})
+        rows += [
+            row | {name: None} for name in dict.fromkeys(name for card in used for name in card.label_columns)
+        ]
         for card in used:
             if not card.where or card.where == where:
                 rows += [row | {card.column: written(card.rule, code)} for code in list(card.rule.codes)[:1]]
@@ -76,10 +80,23 @@ def case_rows(card: Deployed) -> list[tuple[Cell, ...]]:
         numbers = dict.fromkeys([*_ends(card), *_boundaries(card)])
         cases += sorted((case for case in numbers if case[1] not in rule.codes), key=lambda case: case[1])
     figures = card.figures(np.array([score for _, score in cases], dtype=float))
-    return [
+    rows: list[tuple[Cell, ...]] = [
         (card.card, card.column, card.scope, name, written(rule, score), *row)
         for (name, score), row in zip(cases, figures, strict=True)
     ]
+    for column in (column for column, labels in card.where.items() if "" not in labels):
+        emptied = replace(card, where=card.where | {column: [""]})
+        rows.append(
+            (
+                card.card,
+                card.column,
+                emptied.scope,
+                "outside where",
+                written(rule, _middle(rule)),
+                *[None] * 4,
+            )
+        )
+    return rows
 
 
 def _ends(card: Deployed) -> Iterator[tuple[str, float]]:

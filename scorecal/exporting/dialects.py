@@ -6,6 +6,8 @@ from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.exporting.language import Dialect
 
 _CONTROL = r"\x01-\x1f\x7f"
+# Engines read more than decimal numbers from text, such as 600d, 0x258 and inf.
+_NUMBER = "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'"
 
 DIALECTS = {
     "ansi": Dialect("ANSI SQL"),
@@ -13,6 +15,7 @@ DIALECTS = {
         "PostgreSQL",
         key="UPPER(TRIM(CAST({0} AS TEXT)))",
         is_nan="{0} = CAST('NaN' AS DOUBLE PRECISION)",
+        is_text="CAST({0} AS TEXT) !~ " + _NUMBER,
         active=_CONTROL + r"\\",
         longest_name=63,
     ),
@@ -28,6 +31,7 @@ DIALECTS = {
         active=_CONTROL + "$",
         character="NCHAR({0})",
         join=" + ",
+        needs_mark=True,
         never_in_names=r"\x00|\$\(",
     ),
     "oracle": Dialect(
@@ -47,7 +51,7 @@ DIALECTS = {
         parse="TRY_CAST({0} AS DOUBLE)",
         key="UPPER(TRIM(CAST({0} AS STRING)))",
         is_nan="ISNAN({0})",
-        is_text="{1} IS NULL",
+        is_text="CAST({0} AS STRING) NOT RLIKE " + _NUMBER,
         active=_CONTROL + r"\\'$",
         never_in_names=r"\x00|\$\{",
         longest_name=255,
@@ -58,6 +62,8 @@ DIALECTS = {
         parse="TRY_CAST({0} AS DOUBLE)",
         key="UPPER(TRIM(CAST({0} AS VARCHAR)))",
         is_nan="ISNAN({0})",
+        is_text="NOT REGEXP_MATCHES(CAST({0} AS VARCHAR), " + _NUMBER + ")",
+        hides_twins=True,
         active=_CONTROL,
         longest_name=1000,
     ),
@@ -69,6 +75,7 @@ DIALECTS = {
         key="UPPER(TRIM({0}))",
         is_blank="TRIM({0}) = ''",
         is_text="CAST({0} AS NUMERIC) <> {0}",
+        hides_twins=True,
         active=_CONTROL,
         character="CHAR({0})",
         longest_name=1000,
@@ -80,7 +87,7 @@ DIALECTS = {
         # The usual collations take "é" for "e", so keys are compared as bytes.
         key="CAST(UPPER(TRIM(CONVERT({0} USING utf8mb4))) AS BINARY)",
         is_blank="TRIM({0}) = ''",
-        is_text="CONVERT({0} USING utf8mb4) NOT REGEXP '^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'",
+        is_text="CONVERT({0} USING utf8mb4) NOT REGEXP " + _NUMBER,
         prefix="_utf8mb4",
         # Whether a backslash escapes, and whether || joins or means OR, depends on the server's sql_mode.
         active=_CONTROL + r"\\",
@@ -120,7 +127,7 @@ DIALECTS = {
         parse="CAST({0} AS DOUBLE)",
         key="UPPER(TRIM(CAST({0} AS STRING)))",
         is_nan="CAST({0} AS STRING) = 'NaN'",
-        is_text="{1} IS NULL",
+        is_text="CAST({0} AS STRING) NOT RLIKE " + _NUMBER,
         # The clients end a statement at any semicolon.
         active=_CONTROL + r"\\'$;",
         join=None,

@@ -51,6 +51,13 @@ class Dialect:
     longest_name: int = 128
     # Numbers with a larger exponent than this are cast from text, since the engine has no such literal.
     exponents: int = 400
+    # Whether a subquery may give two columns one name, of which the engine then reads the first.
+    hides_twins: bool = False
+    # Whether its usual client reads a file as UTF-8 only after a byte-order mark.
+    needs_mark: bool = False
+
+    def file(self, code: str) -> bytes:
+        return code.encode("utf-8-sig" if self.needs_mark and not code.isascii() else "utf-8")
 
     def name(self, name: str) -> str:
         """A quoted identifier, spelt exactly as given."""

@@ -22,7 +22,9 @@ def is_among(column: str, labels: Sequence[str], dialect: Dialect) -> str:
         if values := list(map(dialect.text, dict.fromkeys(spellings))):
             tests.append(dialect.is_in(term, values))
 
-    among(key, (spelling for text in texts for spelling in _spellings(text)))
+    # A column of floating-point numbers may hold a missing value as NaN.
+    not_a_number = ["NAN"] if len(texts) < len(labels) and dialect.is_nan else []
+    among(key, [*(spelling for text in texts for spelling in _spellings(text)), *not_a_number])
     if dialect.unpadded:
         among(dialect.unpadded.format(key), (spelling for text in texts for spelling in _unpadded(text)))
     return dialect.operation("OR", *tests) if tests else dialect.operation("=", *map(dialect.number, (1, 0)))
@@ -30,8 +32,8 @@ def is_among(column: str, labels: Sequence[str], dialect: Dialect) -> str:
 
 def by_label(column: str, values: Mapping[str, Value], dialect: Dialect) -> list[tuple[str, Value]]:
     """Branches that give each label its value. Many are searched in groups, since every test reads the column anew."""
-    # A label such as 1.10 comes before 1.1, which would take it for a padded number.
-    labels = sorted(values, key=lambda label: not re.fullmatch(r"-?\d*\.\d*0", label))
+    # A label such as 1.10 comes before 1.1, which would take it for a padded number, and "NaN" before "".
+    labels = sorted(values, key=lambda label: (not re.fullmatch(r"-?\d*\.\d*0", label), not label))
     branches = [(is_among(column, [label], dialect), values[label]) for label in labels]
     if len(labels) <= _FEW_LABELS:
         return branches

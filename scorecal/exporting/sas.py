@@ -25,7 +25,8 @@ class _Sas(Dialect):
     def is_in(self, term: str, values: Sequence[str]) -> str:
         # The special missing value .A of a numeric variable prints as A.
         printed = [value.replace(".", "") for value in values if re.fullmatch(r"'\.[A-Z_]'", value)]
-        return super().is_in(term, [*values, *printed])
+        # A missing number prints as a point, which other engines leave of the padded number .000.
+        return super().is_in(term, [value for value in (*values, *printed) if value != "'.'"] or values)
 
 
 _SAS = _Sas(
@@ -45,6 +46,7 @@ _SAS = _Sas(
     null=".",
     never_in_names=r"[\x00-\x1f\x7f]",
     longest_name=32,
+    needs_mark=True,
 )
 
 
@@ -106,7 +108,7 @@ def files(deployment: Deployment, dialect: str) -> dict[str, bytes]:
         f"  drop {_WORKING}1-{_WORKING}{step.working};",
         "run;",
     ]
-    return {"scorecal.sas": ("\n".join(lines) + "\n").encode()}
+    return {"scorecal.sas": _SAS.file("\n".join(lines) + "\n")}
 
 
 def _statement(variable: str, value: Value) -> list[str]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scorecal.config.precedence import used_card
-from scorecal.core.arrays import Floats, Integers, Mask, distinct, repeats_often
-from scorecal.core.labels import Labels, label_key
+from scorecal.config.precedence import covered, used_card
+from scorecal.core.arrays import Floats, Integers, distinct, repeats_often
+from scorecal.core.labels import Labels
 from scorecal.core.rule import FLAGS
 from scorecal.core.segments import NEW
 from scorecal.exporting.card import NEW_SEGMENT, PORTFOLIO_CARD, PORTFOLIO_FIGURES, Deployed, Deployment
@@ -42,13 +42,13 @@ class Scored:
 
 def score_rows(deployment: Deployment, rows: RowsToScore) -> tuple[dict[str, Coded], dict[str, Scored]]:
     """The added columns by name, and each card's part in them."""
-    own = {card.card: _covers(card, rows) for card in deployment.cards}
+    own = {card.card: covered(card.where, rows.labels, rows.size) for card in deployment.cards}
     columns: dict[str, Coded] = {}
     if used := deployment.used:
         ordinary = [np.zeros(rows.size, dtype=bool) for _ in used]
         for card, mask in zip(used, ordinary, strict=True):
-            covered = np.flatnonzero(own[card.card])
-            mask[covered] = card.rule.score.is_ordinary(rows.scores(card, covered))
+            picked = np.flatnonzero(own[card.card])
+            mask[picked] = card.is_ordinary(rows.scores(card, picked))
         chosen = used_card([own[name] for name in deployment.use], ordinary)
         own |= {name: chosen == position for position, name in enumerate(deployment.use)}
         columns[PORTFOLIO_CARD] = Coded(chosen + 1, Labels(np.arange(len(used) + 1), ["", *deployment.use]))
@@ -63,14 +63,6 @@ def score_rows(deployment: Deployment, rows: RowsToScore) -> tuple[dict[str, Cod
             zip(PORTFOLIO_FIGURES, _combined([scored[name] for name in deployment.use]), strict=True)
         )
     return columns, scored
-
-
-def _covers(card: Deployed, rows: RowsToScore) -> Mask:
-    covered = np.ones(rows.size, dtype=bool)
-    for column, wanted in card.where.items():
-        labels, keys = rows.labels(column), set(map(label_key, wanted))
-        covered &= np.array([label_key(value) in keys for value in labels.values])[labels.codes]
-    return covered
 
 
 def _score(card: Deployed, rows: RowsToScore, own: Integers) -> Scored:

@@ -21,6 +21,7 @@ class _Query(Program):
         super().__init__(dialect)
         self.stages: list[list[str]] = [[]]
         self.heading = ""
+        self.added: list[str] = []
 
     def column(self, name: str) -> str:
         return f"s.{self.dialect.name(name)}"
@@ -29,6 +30,7 @@ class _Query(Program):
         return self.dialect.double.format(_expression(value))
 
     def add(self, name: str, value: Value, labels: Sequence[str] = ()) -> None:
+        self.added.append(self.dialect.name(name))
         self.stages[-1].append(f"{self.heading}{_expression(value)} AS {self.dialect.name(name)}")
         self.heading = ""
 
@@ -65,11 +67,27 @@ def select_sql(deployment: Deployment, dialect: str = "ansi") -> str:
     for columns in query.stages:
         source = sql if sql == "scores" else f"({_BREAK}{_indented(sql)}{_BREAK})"
         sql = _BREAK.join(["SELECT", _indented(f",{_BREAK}".join(["s.*", *columns])), f"FROM {source} s"])
+        if source == "scores" and len(query.stages) > 1 and query.dialect.hides_twins:
+            sql += _without_old_columns(query.added)
     return "".join(f"-- {comment_text(note)}\n" for note in notes) + sql.replace(_BREAK, "\n") + "\n"
 
 
+def _without_old_columns(added: list[str]) -> str:
+    """A later stage would read an old column in place of the new one of its name. This makes that name ambiguous."""
+    columns, tests = (
+        ", ".join(f"1 AS {name}" for name in added),
+        " AND ".join(f"{name} = 1" for name in added),
+    )
+    comment = (
+        "-- Stops the query if the table has one of the added columns already. Drop or rename that column."
+    )
+    return _BREAK.join(["", comment, f"CROSS JOIN (SELECT {columns}) added", f"WHERE {tests}"])
+
+
 def files(deployment: Deployment, dialect: str) -> dict[str, bytes]:
-    return {f"scorecal-{dialect_name(dialect)}.sql": select_sql(deployment, dialect).encode()}
+    return {
+        f"scorecal-{dialect_name(dialect)}.sql": dialect_of(dialect).file(select_sql(deployment, dialect))
+    }
 
 
 def _expression(value: Value) -> str:

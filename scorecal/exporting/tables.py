@@ -14,14 +14,22 @@ ANY_OTHER = "(any other)"
 
 
 def card_table(
-    header: Sequence[str], cards: Sequence[Deployed], rows_of: Callable[[Deployed], Iterable[Row]]
+    header: Sequence[str],
+    cards: Sequence[Deployed],
+    rows_of: Callable[[Deployed], Iterable[Row]],
+    *,
+    with_empty: bool = False,
 ) -> bytes:
-    """Each card's rows, once for each of its segments, and where its calibration comes from."""
+    """Each card's rows, once for each of its segments, and where its calibration comes from.
+
+    `with_empty` adds the rows of an empty segment where that is a new one.
+    """
     segmented = any(card.segmented for card in cards)
     rows: list[Row] = []
     for card in cards:
         by = card.segmented.segments.by if card.segmented else None
-        for segment, own in [*card.by_segment().items(), (ANY_OTHER if by else None, card)]:
+        segments = ({"": card} if by and with_empty else {}) | card.by_segment()
+        for segment, own in [*segments.items(), (ANY_OTHER if by else None, card)]:
             rows += [(*row, *((by, segment) if segmented else ()), card.origin) for row in rows_of(own)]
     return csv_bytes([*header, *(("by", "segment") if segmented else ()), "origin"], rows)
 

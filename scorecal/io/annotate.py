@@ -42,7 +42,7 @@ def annotate(
     The ending of `to` gives the format, and the file appears whole or not at all. `width` is the
     number of computed columns. `check` is called after the last row, and may still stop the writing.
     """
-    ending = _check_target(to := Path(to), source)
+    ending = _ending(to := Path(to))
     scan = source.scan(fields, progress, also=lambda reader: range(len(reader.header)))
     first, batch, chunk = next(scan)
     step = max(_CELLS // (width + len(first.header)), 1)
@@ -86,14 +86,12 @@ def annotate(
     return rows
 
 
-def _check_target(to: Path, source: Source) -> str:
+def _ending(to: Path) -> str:
     ending = next((ending for ending in _ENDINGS if to.name.lower().endswith(ending)), None)
     if ending is None:
         raise ScorecalError(f"The format of {to} is not known. End its name with one of {listing(_ENDINGS)}.")
     if not to.parent.is_dir():
         raise ScorecalError(f"{to} cannot be written: there is no folder {to.parent}. Create it first.")
-    if to.exists() and any(to.samefile(path) for path in source.files):
-        raise ScorecalError(f"{to} is the data being read, and would be overwritten. Write to another file.")
     return ending
 
 

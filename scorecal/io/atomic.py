@@ -6,7 +6,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -53,10 +53,44 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
                 _copy_permissions(target, scratch)
             _rename(scratch, target)
     except OSError as error:
-        raise ScorecalError(
-            f"{path} cannot be written: {error.strerror or error}. Nothing was kept. "
-            "Check the folder and the disk, and that no other program has the file open."
-        ) from error
+        raise _not_written(path, error) from error
+
+
+def write_together(folder: Path, files: Mapping[str, bytes], stale: Iterable[str] = ()) -> None:
+    """Replace some files of a folder and remove the `stale` ones: all of that or, on an error, none of it.
+
+    The new files are written first, and every old one leaves before a new one comes. So not even a kill mixes them.
+    """
+    moved: list[tuple[Path, Path]] = []
+    try:
+        _sweep(folder)
+        with _workspace(folder / "files") as scratch:
+            for part in ("new", "old"):
+                (scratch / part).mkdir(parents=True)
+            old = [name for name in (*files, *stale) if (folder / name).is_file()]
+            for name, content in files.items():
+                (scratch / "new" / name).write_bytes(content)
+                if name in old:
+                    _copy_permissions(folder / name, scratch / "new" / name)
+            _flush(scratch)
+            moves = [(folder / name, scratch / "old" / name) for name in reversed(old)]
+            try:
+                for source, target in [*moves, *((scratch / "new" / name, folder / name) for name in files)]:
+                    _rename(source, target)
+                    moved.append((source, target))
+            except BaseException:
+                for source, target in reversed(moved):
+                    _rename(target, source)
+                raise
+    except OSError as error:
+        raise _not_written(folder, error) from error
+
+
+def _not_written(path: Path, error: OSError) -> ScorecalError:
+    return ScorecalError(
+        f"{path} cannot be written: {error.strerror or error}. Nothing was kept. "
+        "Check the folder and the disk, and that no other program has the file open."
+    )
 
 
 @contextmanager

@@ -16,12 +16,14 @@ class Field:
 
     With `percent` the column is in percent units, so "3.5%" is 3.5; otherwise it is 0.035.
     `codes` are words that may stand in a number column; `codes[i]` is read as `word_code(i)`.
+    `advice` says what to do about any other text there, which it may quote as {cell}.
     """
 
     name: str
     kind: Literal["number", "label", "date", "id"]
     percent: bool = False
     codes: tuple[str, ...] = ()
+    advice: str = "Correct or empty the cell."
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,6 @@ class Chunk:
         def sliced(columns: dict[Field, Any]) -> dict[Field, Any]:
             return {name: values[rows] for name, values in columns.items()}
 
-        labels = {name: Labels(column.codes[rows], column.values) for name, column in self.labels.items()}
+        labels = {name: column.take(rows) for name, column in self.labels.items()}
         others = sliced(self.dates), sliced(self.ids), sliced(self.periods)
         return Chunk(len(kept), lambda row: self.place(kept[row]), sliced(self.numbers), labels, *others)

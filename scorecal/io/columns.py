@@ -76,7 +76,8 @@ def plain(column: pa.Array) -> pa.Array:
     if pa.types.is_float16(column.type):
         return column.cast(pa.float32())
     if pa.types.is_timestamp(column.type) and column.type.tz:
-        return pc.local_timestamp(column)
+        # Arrow may find no database of time zones on Windows, where pandas brings its own.
+        return pa.array(column.to_pandas().dt.tz_localize(None))
     return column
 
 

@@ -1,5 +1,7 @@
 """Id columns as 64-bit hashes that are the same in every format, process and release."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +17,14 @@ _BLOCK = 32_768
 def read_ids(column: pa.Array) -> NDArray[np.uint64]:
     """A hash of each cell's `label_text`, worked out on whole arrays, and 0 for an empty cell."""
     return text_hashes(_id_text(plain(column)))
+
+
+def combined(columns: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """One hash for each row of a key of several columns, and 0 where any of them is empty."""
+    key = columns[0]
+    for column in columns[1:]:
+        key = np.where((key != 0) & (column != 0), _mix(_mix(key) + column), np.uint64(0))
+    return key
 
 
 def text_hashes(text: pa.Array) -> NDArray[np.uint64]:

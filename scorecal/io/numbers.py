@@ -180,7 +180,10 @@ class NumberColumn:
             if (key := label_key(value)) not in self.words:
                 known = pc.is_in(pc.utf8_lower(values.take(others)), pa.array(list(self.words)))
                 shown = quoted(value, len(others) - int(flags(known).sum()))
-                raise CellError(first_row(codes, np.arange(len(values)) == index), _fault(value, shown, mark))
+                raise CellError(
+                    first_row(codes, np.arange(len(values)) == index),
+                    _fault(value, shown, mark, self.field.advice),
+                )
             numbers[index] = self.words[key]
         if not values.equals(written):
             self._check_currency(pc.if_else(valid, written, None), codes)
@@ -201,7 +204,7 @@ def _floats(column: pa.Array) -> NDArray[np.float64]:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _fault(value: str, shown: str, mark: str | None) -> str:
+def _fault(value: str, shown: str, mark: str | None, advice: str) -> str:
     bare = _bare(pa.array([value]))[0].as_py()
     readable = any(re.fullmatch(pattern, bare, re.ASCII) for pattern in _NUMBER.values())
     if readable and mark is None:
@@ -224,9 +227,4 @@ def _fault(value: str, shown: str, mark: str | None) -> str:
         return (
             "the cell holds text, as do many others, and not a number. Check that this is the right column."
         )
-    if any(character.isdigit() for character in value) and not value[0].isalpha():
-        return f"{shown} is not a number. Correct or empty the cell."
-    return (
-        f"{shown} is not a number. Correct or empty the cell. In a score, a word can be declared "
-        f"on its card as a code, with  special = [{shown}],  or as one of its  grades."
-    )
+    return f"{shown} is not a number. {advice.replace('{cell}', shown)}"

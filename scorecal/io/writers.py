@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from itertools import chain, groupby
 from typing import IO, Any
@@ -14,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scorecal.core.errors import ScorecalError
-from scorecal.io.columns import MIXED, as_text, distinct, matches, plain, text_bytes
+from scorecal.io.columns import MIXED, as_text, cell_text, distinct, matches, plain, text_bytes
 
 Columns = Sequence[pa.Array]
 
@@ -24,6 +26,15 @@ _NOT_IN_CELLS = r"(?s).*[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}].*"
 FORMULA = r"(?s)\s*[=+\-@＝＋－＠].*"
 # Of those, the ones that can do more than show an error. A telephone number cannot.
 ACTIVE_FORMULA = r"(?s)\s*(?:[=＝]|[+\-@＋－＠].*(?:\pL\s*\(|[|!])).*"
+# Excel reads _x000D_ as the character with that code.
+LOOKALIKE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+# Before this day Excel's calendar is wrong, and before 1900 it shows ####.
+FIRST_DAY = date(1900, 3, 1).toordinal()
+
+
+def sheet_text(text: str) -> str:
+    """Text as a workbook must hold it for Excel to read it back the same."""
+    return LOOKALIKE.sub("_x005F_", text)
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,12 @@ def _joined(columns: Columns, style: TextStyle) -> pa.Array:
 def _text(column: pa.Array, decimal: str) -> pa.Array:
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz:
-        return column.cast(pa.string())
+        try:
+            return column.cast(pa.string())
+        except pa.ArrowInvalid as error:
+            raise ScorecalError(
+                f"A column's time zone, {kind.tz}, is not known on this machine. Write to .parquet, or drop the column."
+            ) from error
     # The PDs of whole points repeat, and looking one up is faster than writing it.
     if pa.types.is_float64(kind) and len(column) > 8192 and len(column[:8192].unique()) < 2048:
         codes, values = distinct(column)
@@ -221,6 +237,10 @@ def _cells(sheet: Any, column: pa.Array) -> list[Any]:
             return None if value != value else str(value)
         if isinstance(value, int | Decimal) and len(Decimal(value).normalize().as_tuple().digits) > 15:
             return str(value)  # Excel would round it.
+        if isinstance(value, date) and value.toordinal() < FIRST_DAY:
+            return cell_text(value)
+        if isinstance(value, str) and "_x" in value:
+            value = sheet_text(value)
         if not percent and not (isinstance(value, str) and value.startswith(("=", "#"))):
             return value
         special = WriteOnlyCell(sheet, value)

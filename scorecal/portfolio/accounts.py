@@ -1,19 +1,20 @@
 """Who the rows belong to: whether ids repeat, how regularly, and the refusal of one that stands twice."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scorecal.core.arrays import Integers, Mask, run_starts
-from scorecal.core.errors import ScorecalError
+from scorecal.core.errors import ScorecalError, listing
 from scorecal.io.chunk import Chunk, Field
+from scorecal.io.ids import combined
 from scorecal.io.totals import REPEATS
 from scorecal.portfolio.cells import number_obligors
 from scorecal.portfolio.strata import month_number
 
-NO_DAY = np.iinfo(np.int32).min
+NO_DAY, NEVER = np.iinfo(np.int32).min, np.iinfo(np.int32).max
 # Rows are snapshots when at least this share of them repeat an id, mostly after one and the same interval.
 _REPEATING = 1 / 3
 
@@ -52,23 +53,36 @@ class Accounts:
         for month, start, end in zip(month_number(periods).tolist(), ends, ends[1:], strict=False):
             yield month, order[start:end]
 
+    def least_from_then_on(self, values: Integers) -> Integers:
+        """For each row, the least of its own value and those of its account's later rows."""
+        found, least = values.copy(), np.full(len(self.hashes), NEVER, dtype=values.dtype)
+        for _, rows in reversed(list(self.periods("D"))):
+            np.minimum.at(least, self.number[rows], values[rows])
+            found[rows] = least[self.number[rows]]
+        return found
+
+
+def day_numbers(dates: NDArray[np.datetime64], empty: int) -> Integers:
+    return np.where(np.isnat(dates), empty, dates.view(np.int64)).astype(np.int32)
+
 
 class IdColumn:
     """Gathers the ids and dates of all rows, at 12 bytes a row."""
 
-    def __init__(self, id: Field, date: Field | None) -> None:
+    def __init__(self, id: Sequence[Field], date: Field | None) -> None:
         self._id, self._date = id, date
         self._ids: list[NDArray[np.uint64]] = []
         self._days: list[Integers] = []
         self._copies: list[Mask] = []
 
-    def add(self, chunk: Chunk) -> None:
-        self._ids.append(chunk.ids[self._id])
+    def add(self, chunk: Chunk) -> NDArray[np.uint64]:
+        """Returns the chunk's ids."""
+        self._ids.append(combined([chunk.ids[field] for field in self._id]))
         if self._date:
-            dates = chunk.dates[self._date]
-            self._days.append(np.maximum(dates.view(np.int64), NO_DAY).astype(np.int32))
+            self._days.append(day_numbers(chunk.dates[self._date], NO_DAY))
         if REPEATS in chunk.numbers:
             self._copies.append((chunk.numbers[REPEATS] > 1) & (self._ids[-1] != 0))
+        return self._ids[-1]
 
     def accounts(self) -> Accounts | None:
         """None if no id repeats."""
@@ -79,15 +93,22 @@ class IdColumn:
         day, self._days = np.concatenate(self._days) if self._days else None, []
         return Accounts(*number_obligors(ids), named, day)
 
-    def interval(self, accounts: Accounts, place: Callable[[list[int]], str], *, monthly: bool) -> int | None:
-        """The months between an account's snapshots, or None if the rows are not snapshots.
+    def interval(
+        self, accounts: Accounts, chosen: Mask | None, place: Callable[[list[int]], str], *, monthly: bool
+    ) -> int | None:
+        """The months between an account's snapshots, or None if the `chosen` rows, or else all, are not snapshots.
 
         It stops if an id stands twice on a day or, with `monthly`, in a month. `place` names rows.
         """
         if accounts.day is None:
             return None
+        size = len(accounts.number) if chosen is None else int(chosen.sum())
+        accounts = accounts if chosen is None else replace(accounts, named=accounts.named & chosen)
+        assert accounts.day is not None
         copies = (
-            np.concatenate(self._copies) & (accounts.day != NO_DAY) if self._copies else np.zeros(1, bool)
+            np.concatenate(self._copies) & accounts.named & (accounts.day != NO_DAY)
+            if self._copies
+            else np.zeros(1, bool)
         )
         twice, example = int(copies.sum()), [int(copies.argmax())]
         marker = np.zeros(len(accounts.hashes), dtype=np.intp)
@@ -109,14 +130,16 @@ class IdColumn:
             day = np.datetime64(int(accounts.day[example[0]]), "D")
             when = f"in {day.astype('datetime64[M]')}" if monthly else f"on {day}"
             raise ScorecalError(
-                f'{place(example)}, column "{self._id.name}": one id stands twice {when} ({twice:,} such repeats '
+                f"{place(example)}, column {listing([field.name for field in self._id])}: one id stands twice "
+                f"{when} ({twice:,} such repeats "
                 "in all), so it would count double. Remove the duplicates or, if these are separate accounts of "
-                "one obligor, use the account as id."
+                'one obligor, use the account as id, or several columns:  id = ["bank", "loan"]. If the rows are of '
+                "several kinds, such as two models, keep one with where under [data]."
             )
         repeats = np.zeros(len(months) + 1)
         for counts in steps:
             repeats[: len(counts)] += counts
-        if repeats.sum() < _REPEATING * len(accounts.number) or 2 * repeats.max() <= repeats.sum():
+        if repeats.sum() < _REPEATING * size or 2 * repeats.max() <= repeats.sum():
             return None
         step = int(repeats.argmax())
         return months[-1] - months[-1 - step] or 1

@@ -7,6 +7,7 @@ from scorecal.config.development import DevelopmentSettings
 from scorecal.config.model import Config
 from scorecal.core.errors import ScorecalError
 from scorecal.core.labels import label_key
+from scorecal.core.outcomes import as_list
 from scorecal.io.source import open_source
 from scorecal.portfolio.portfolio import Portfolio, ScoreColumn
 from scorecal.portfolio.reduction import Reduction
@@ -26,7 +27,8 @@ def read_development(name: str, column: ScoreColumn, config: Config, paths: list
         where = {key: labels for key, labels in column.where.items() if label_key(key) in header}
         by = column.by if column.by and label_key(column.by) in header else None
         column = ScoreColumn(score, column.type, where, by)
-        settings = DataSettings.model_validate(options | _outcome(given, data, header))
+        kept = {key: one for key, one in data.model_dump()["where"].items() if label_key(key) in header}
+        settings = DataSettings.model_validate(options | _outcome(given, data, header) | {"where": kept})
         reduction = Reduction(settings, {name: column}, source.name)
         fields = reduction.fields([name])
         for chunk in source.chunks(fields):
@@ -42,10 +44,15 @@ def read_development(name: str, column: ScoreColumn, config: Config, paths: list
 def _outcome(given: DevelopmentSettings, data: DataSettings, header: set[str]) -> dict[str, object]:
     def shared(*keys: str) -> dict[str, object]:
         names = {key: getattr(data, key) for key in keys}
-        return {key: name for key, name in names.items() if name and label_key(name) in header}
+        return {
+            key: name
+            for key, name in names.items()
+            if name and all(label_key(part) in header for part in as_list(name))
+        }
 
     own = given.default or any(getattr(given, key) for key in _LABELS)
     settings = shared("weight", "count", "id") | (given if own else data).model_dump(include=set(_LABELS))
+    settings |= {} if own else {"default_at": data.default_at}
     settings |= {"default": given.default or data.default} | given.model_dump(
         include={"count"}, exclude_none=True
     )

@@ -98,10 +98,10 @@ class Engine:
             mark = nw.when(column.cast(nw.String).str.contains(TOTAL)).then(nw.lit("Total")).otherwise(mark)
         return mark.alias(self._plain[name])
 
-    def values_where(self, field: Field, holds: Callable[[Chunk], Any]) -> list[Any]:
-        """The distinct values of a column, as the engine holds them, for which `holds` is true once parsed."""
-        table = self._grouped(self._frame, [self._column(field)], None)
-        chunks = open_source(table, self._options, name=self.name).chunks([field])
+    def values_where(self, fields: Sequence[Field], holds: Callable[[Chunk], Any]) -> list[Any]:
+        """A column's distinct values, as the engine holds them, for which `holds` is true of its `fields`."""
+        table = self._grouped(self._frame, [self._column(fields[0])], None)
+        chunks = open_source(table, self._options, name=self.name).chunks(fields)
         kept = [bool(flag) for chunk in chunks for flag in holds(chunk)]
         return [value for value, flag in zip(table.column(0).to_pylist(), kept, strict=True) if flag]
 

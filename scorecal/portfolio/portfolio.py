@@ -8,15 +8,22 @@ from typing import Any
 import numpy as np
 
 from scorecal.config.data import DataSettings
+from scorecal.config.precedence import covered
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.labels import Labels
 from scorecal.core.score import ScoreType
 from scorecal.io.chunk import Chunk, Field
 from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.meaning import column_place, is_among
+from scorecal.portfolio.meaning import column_place
 from scorecal.portfolio.pairs import Pair
 from scorecal.portfolio.panel import Panel
+from scorecal.portfolio.selection import Dropped
 from scorecal.portfolio.unnamed import Unnamed
+
+_ADVICE = (
+    "Correct or empty the cell, or declare it on its card as a code, with  special = [{cell}]. If the column holds "
+    "grades or bands, list them all under the card's  grades,  best first."
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,9 @@ class ScoreColumn:
     def field(self) -> Field:
         if self.type.grades:
             return Field(self.name, "label")
-        return Field(self.name, "number", percent=self.type.kind == "percent", codes=self.type.words)
+        return Field(
+            self.name, "number", percent=self.type.kind == "percent", codes=self.type.words, advice=_ADVICE
+        )
 
     @property
     def where_fields(self) -> list[Field]:
@@ -50,16 +59,13 @@ class ScoreColumn:
         return [Field(self.by, "label")] if self.by else []
 
     def covers(self, chunk: Chunk) -> Mask:
-        covered = np.ones(chunk.size, dtype=bool)
-        for column in self.where_fields:
-            covered &= is_among(chunk.labels[column], self.where[column.name])
-        return covered
+        return covered(self.where, lambda name: chunk.labels[Field(name, "label")], chunk.size)
 
     def scores(self, chunk: Chunk, rows: Integers | slice) -> Floats:
         if not self.type.grades:
             return chunk.numbers[self.field][rows]
         labels, place = chunk.labels[self.field], column_place(chunk, self.field)
-        own = Labels(labels.codes[rows], labels.values)
+        own = labels.take(rows)
         return self.type.encode_grades(own, lambda row: place(int(np.arange(chunk.size)[rows][row])))
 
 
@@ -93,6 +99,19 @@ class Unscored:
 
 
 @dataclass(frozen=True, eq=False)
+class Joined:
+    """A joined file's rows, and those that no row of the data has the key of. It has `defaults` if it gives them."""
+
+    name: str
+    paths: list[Path]
+    fingerprints: list[dict[str, Any]]
+    rows: int
+    unmatched_rows: int
+    defaults: int | None
+    unmatched_defaults: int | None
+
+
+@dataclass(frozen=True, eq=False)
 class Portfolio:
     """`everything` is all rows, with a score of 1 where some card covers them and 0 where none does.
 
@@ -102,6 +121,7 @@ class Portfolio:
     `accounts` is a sketch of the ids of undated rows, and `unnamed` a sample of columns that the config leaves out.
     `pairs` has, by challenger, the rows that it shares with the card that it would replace.
     `development` has, by card, the development sample that was read from a file of its own.
+    `dropped` are the mature rows that the data's `where` leaves out.
     """
 
     name: str
@@ -119,6 +139,18 @@ class Portfolio:
     accounts: str | None
     pairs: dict[str, Pair]
     unscored: dict[str, Unscored] = field(default_factory=dict)
+    dropped: list[Dropped] = field(default_factory=list)
+    joins: list[Joined] = field(default_factory=list)
     unnamed: Unnamed | None = None
     skipped_notes: int = 0
     development: dict[str, "Portfolio"] = field(default_factory=dict)
+
+    @property
+    def all_paths(self) -> list[Path]:
+        """Every file that was read."""
+        joined = [path for join in self.joins for path in join.paths]
+        return [
+            *self.paths,
+            *joined,
+            *(path for sample in self.development.values() for path in sample.paths),
+        ]

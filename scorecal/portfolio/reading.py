@@ -7,14 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from scorecal.config.data import DataSettings
+from scorecal.core.errors import ScorecalError
 from scorecal.core.labels import label_key
-from scorecal.core.outcomes import BAD
-from scorecal.io.chunk import Chunk, Field
+from scorecal.io.chunk import Field
+from scorecal.io.join import JoinedFile
 from scorecal.io.source import Source, open_source
 from scorecal.portfolio.engines import Engine, engine_name
 from scorecal.portfolio.meaning import Interpreter
-from scorecal.portfolio.portfolio import Portfolio, ScoreColumn
+from scorecal.portfolio.portfolio import Joined, Portfolio, ScoreColumn
 from scorecal.portfolio.reduction import Reduction
 from scorecal.portfolio.unnamed import HEAD_ROWS, Sampler, Unnamed
 
@@ -27,22 +30,60 @@ def read_portfolio(
 ) -> Portfolio:
     if engine_name(data):
         engine = Engine(data, settings.read_options)
+        if settings.join:
+            raise ScorecalError(
+                f"join adds files to files or to a pandas frame. Join {engine.name} in its own engine, with a left "
+                "join, and remove join from [data]."
+            )
         reduction = Reduction(settings, columns, engine.name)
         _reduce_in_engine(engine, reduction)
         portfolio = reduction.finish(lambda rows: engine.name, [], [])
         return replace(portfolio, unnamed=_sample_in_engine(engine, reduction))
     source = open_source(data, settings.read_options)
     reduction = Reduction(settings, columns, source.name)
-    fields = reduction.fields(columns)
+    wanted = [*reduction.fields(columns), *(Field(key, "id") for join in settings.join for key in join.on)]
+    fields, joins = list(dict.fromkeys(wanted)), []
+    for join in settings.join:
+        options = replace(settings.read_options, sheet=join.sheet, columns=None, counts=False)
+        joins.append(JoinedFile(open_source(join.paths, options), join.on, wanted))
+        if twice := [field.name for field in joins[-1].fields if field not in fields]:
+            raise ScorecalError(
+                f'{joins[-1].source.name}: an earlier joined file has a column "{twice[0]}" too. Rename one.'
+            )
+        fields = [field for field in fields if field not in joins[-1].fields]
     first = next(iter(columns.values()))
     one_book = not any(column.where_fields for column in columns.values())
-    sampler = Sampler(settings, (field.name for field in fields), one_book=one_book)
+    sampler = Sampler(settings, (field.name for field in reduction.fields(columns)), one_book=one_book)
     with ThreadPoolExecutor(1) as pool:
         fingerprints = pool.submit(source.fingerprints, fields)
-        for _, batch, chunk in source.scan(fields, progress, also=sampler.positions):
-            sampler.add(batch, chunk, reduction.add(chunk, columns), reduction.interpreter, first)
+        for reader, batch, chunk in source.scan(fields, progress, also=sampler.positions):
+            unmatched = None
+            for file in joins:
+                file.check_apart(reader)
+                unmatched = file.add_to(chunk) | (False if unmatched is None else unmatched)
+            sampler.add(
+                batch, chunk, reduction.add(chunk, columns, unmatched=unmatched), reduction.interpreter, first
+            )
         portfolio = reduction.finish(partial(_places, source, fields), source.files, fingerprints.result())
-    return replace(portfolio, unnamed=sampler.finish(), skipped_notes=sum(map(len, source.notes.values())))
+    return replace(
+        portfolio,
+        joins=[_joined(file, reduction.interpreter) for file in joins],
+        unnamed=sampler.finish(),
+        skipped_notes=sum(map(len, source.notes.values())),
+    )
+
+
+def _joined(file: JoinedFile, interpreter: Interpreter) -> Joined:
+    rows, outcome, settings, bad = file.rows, interpreter.outcome, interpreter.settings, None
+    if outcome and outcome.fields[0] in file.fields:
+        bad = outcome.read(rows)[0]
+    elif (field := interpreter.roles.get("default_date")) and field in file.fields:
+        bad = rows.dates[field] <= np.datetime64(settings.as_of or "2200-01-01")
+    defaults = (None, None) if bad is None else (int(bad.sum()), int(bad[~file.matched].sum()))
+    source = file.source
+    return Joined(
+        source.name, source.files, source.fingerprints([]), rows.size, int((~file.matched).sum()), *defaults
+    )
 
 
 def _places(source: Source, fields: list[Field], rows: list[int]) -> str:
@@ -62,7 +103,7 @@ def _sample_in_engine(engine: Engine, reduction: Reduction) -> Unnamed | None:
         return None
     interpreter = Interpreter(settings, engine.name)
     first = next(iter(reduction.columns.values()))
-    fields = list(dict.fromkeys([*interpreter.fields.values(), first.field, *first.where_fields]))
+    fields = list(dict.fromkeys([*interpreter.fields, first.field, *first.where_fields]))
     table, share = engine.sample([*(field.name for field in fields), *sampler.names])
     source = open_source(table, settings.read_options, name=engine.name)
     for _, batch, chunk in source.scan(fields, also=sampler.positions):
@@ -76,12 +117,12 @@ def _reduce_in_engine(engine: Engine, reduction: Reduction) -> None:
     With ids the groups are rows in any case, so one grouping serves.
     """
     interpreter = reduction.interpreter
-    if "id" in interpreter.fields:
+    if interpreter.ids:
         for chunk in engine.groups(reduction.fields(reduction.columns)):
             reduction.add(chunk, reduction.columns)
         return
-    exposure = interpreter.fields.get("exposure")
-    names = [field.name for field in interpreter.fields.values()]
+    exposure = interpreter.roles.get("exposure")
+    names = [field.name for field in interpreter.fields]
     for column in reduction.columns.values():
         names += [field.name for field in (column.field, *column.where_fields, *column.by_fields)]
     uses = Counter(map(label_key, names))
@@ -99,15 +140,11 @@ def _reduce_in_engine(engine: Engine, reduction: Reduction) -> None:
         for chunk in engine.groups(reduction.fields([name]), exposure, collapsed=codes):
             reduction.add(chunk, [name], totals=False, defaults=False)
     if len(reduction.columns) > 1:
-        marker = interpreter.fields.get("default")
-        only = None
-        if marker and "default_date" not in interpreter.fields:
-
-            def has_defaults(chunk: Chunk) -> Any:
-                if marker.kind == "number":
-                    return chunk.numbers[marker] > 0
-                return interpreter.coding.read(chunk.labels[marker]) == BAD
-
-            only = marker, engine.values_where(marker, has_defaults)
+        outcome, only = interpreter.outcome, None
+        if outcome and "default_date" not in interpreter.roles:
+            only = (
+                outcome.fields[0],
+                engine.values_where(outcome.fields, lambda chunk: outcome.read(chunk)[0]),
+            )
         for chunk in engine.groups(reduction.fields(reduction.columns), exposure, only):
             reduction.add(chunk, reduction.columns, totals=False, cards=False)

@@ -1,6 +1,6 @@
 """From chunks of rows to a portfolio."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,14 @@ from scorecal.config.data import DataSettings
 from scorecal.config.precedence import used_card
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.errors import ScorecalError, label_listing
-from scorecal.core.labels import Labels
 from scorecal.io.chunk import Chunk, Field
-from scorecal.portfolio.accounts import IdColumn
+from scorecal.portfolio.accounts import NEVER, Accounts, IdColumn, day_numbers
 from scorecal.portfolio.accumulator import Accumulator, KeptRows
 from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.meaning import Entries, Interpreter
+from scorecal.portfolio.meaning import Entries, Interpreter, last_days
 from scorecal.portfolio.novelty import sketch
 from scorecal.portfolio.pairs import Pair, PairTally
-from scorecal.portfolio.panel import ArrearsColumn, Panel
+from scorecal.portfolio.panel import ArrearsColumn, Outcomes, Panel
 from scorecal.portfolio.portfolio import Portfolio, ScoreColumn, SharedDefaults
 from scorecal.portfolio.rounding import Scores
 from scorecal.portfolio.segments import SegmentNumbers
@@ -36,7 +35,7 @@ class _Part:
     """All that is wanted of a chunk of `size` rows.
 
     `covered` marks the entries that some card covers. `scores` and `segments` are those of each card's `own`
-    entries, or of all entries for a card that is not in `own`.
+    entries, or of all entries for a card that is not in `own`. `covers` has the rows that each `where` keeps.
     """
 
     size: int
@@ -45,6 +44,7 @@ class _Part:
     own: dict[str, Mask]
     scores: dict[str, Floats]
     segments: dict[str, Integers]
+    covers: dict[str, Mask]
 
     def side_by_side(self, *cards: str) -> tuple[Entries, list[tuple[Floats, Integers | None]]]:
         """The entries that the cards share, with each card's scores and segments there."""
@@ -64,9 +64,10 @@ class Reduction:
     def __init__(self, settings: DataSettings, columns: Mapping[str, ScoreColumn], source: str) -> None:
         self.settings, self.columns, self.source = settings, columns, source
         self.interpreter = Interpreter(settings, source)
-        roles = self.interpreter.fields
-        self._ids = IdColumn(roles["id"], roles.get("date")) if "id" in roles else None
-        self._arrears = ArrearsColumn(settings, source) if settings.arrears else None
+        roles = self.interpreter.roles
+        self._ids = IdColumn(self.interpreter.ids, roles.get("date")) if settings.id else None
+        self._arrears = ArrearsColumn(settings, source, roles) if settings.arrears else None
+        self._defaulted_on: list[Integers] = []
         self._waiting: list[_Part] = []
         self._undated: list[NDArray[np.uint64]] = []
         self._everything = Accumulator(Scores())
@@ -101,8 +102,8 @@ class Reduction:
         scores = [self.columns[name].field for name in (*wanted, *self.sharing(scored))]
         scores += [field for name in wanted for field in self.columns[name].by_fields]
         wheres = [field for column in self.columns.values() for field in column.where_fields]
-        arrears = [self._arrears.field] if self._arrears else []
-        return list(dict.fromkeys([*self.interpreter.fields.values(), *arrears, *scores, *wheres]))
+        arrears = self._arrears.fields if self._arrears else []
+        return list(dict.fromkeys([*self.interpreter.fields, *arrears, *scores, *wheres]))
 
     def add(
         self,
@@ -112,31 +113,38 @@ class Reduction:
         totals: bool = True,
         cards: bool = True,
         defaults: bool = True,
+        unmatched: Mask | None = None,
     ) -> Entries:
         """An engine gives the totals, each card and the defaults in chunks of their own."""
-        part = self._part(chunk, scored)
+        part = self._part(chunk, scored, unmatched)
         if totals:
-            self.interpreter.note_labels(chunk)
+            self.interpreter.note(chunk, part.entries)
             for name, seen in self._where_values.items():
                 if len(seen) < 100:
                     seen.update(chunk.labels[Field(name, "label")].values[:100])
         if cards and self.settings.date:
             self._scored_months.add(chunk, part.entries, self.interpreter.met.month, scored)
         if self._arrears:
-            self._arrears.add(chunk)
+            self._arrears.add(chunk, part.entries.kept)
         if self._ids:
-            self._ids.add(chunk)
+            ids, roles = self._ids.add(chunk), self.interpreter.roles
             if not self.settings.date:
-                used = self.interpreter.met.used[part.entries.stratum]
-                self._undated.append(chunk.ids[self.interpreter.fields["id"]][part.entries.rows(used)])
+                self._undated.append(ids[part.entries.rows(self.interpreter.met.used[part.entries.stratum])])
+            if "default_date" in roles and not (self.settings.default or self._arrears):
+                self._defaulted_on.append(
+                    day_numbers(last_days(chunk, roles["default_date"], roles["date"]), NEVER)
+                )
             self._waiting.append(part)
         else:
             self._sum(part, scored if cards else (), totals=totals, defaults=defaults)
         return part.entries
 
-    def _part(self, chunk: Chunk, scored: Collection[str]) -> _Part:
-        entries = self.interpreter.entries(chunk)
-        own = {name: c.covers(chunk)[entries.row] for name, c in self.columns.items() if c.where}
+    def _part(self, chunk: Chunk, scored: Collection[str], unmatched: Mask | None) -> _Part:
+        entries = self.interpreter.entries(chunk, unmatched)
+        covers = {name: column.covers(chunk) for name, column in self.columns.items() if column.where}
+        if entries.kept is not None:
+            covers = {name: covers.get(name, True) & entries.kept for name in self.columns}
+        own = {name: rows[entries.row] for name, rows in covers.items()}
         everywhere = len(own) < len(self.columns)
         covered = np.ones(len(entries.stratum), bool) if everywhere else np.logical_or.reduce([*own.values()])
         if use := self.sharing(scored):
@@ -146,8 +154,8 @@ class Reduction:
             column, rows = self.columns[name], entries.rows(own[name]) if name in own else entries.row
             scores[name] = column.scores(chunk, rows)
             for labels in (chunk.labels[field] for field in column.by_fields):
-                segments[name] = self._segments[name].of(Labels(labels.codes[rows], labels.values))
-        return _Part(chunk.size, entries, covered, own, scores, segments)
+                segments[name] = self._segments[name].of(labels.take(rows))
+        return _Part(chunk.size, entries, covered, own, scores, segments, covers)
 
     def _taken(self, chunk: Chunk, entries: Entries, own: dict[str, Mask], use: list[str]) -> dict[str, Mask]:
         """The entries to which each card in `use` gives their one PD."""
@@ -201,12 +209,16 @@ class Reduction:
         _release_memory()
         accounts, interval, panel = ids.accounts(), None, None
         if accounts:
-            interval = ids.interval(accounts, place, monthly=self._arrears is not None)
+            found = [
+                ids.interval(accounts, rows, place, monthly=bool(self._arrears)) for rows in self._books()
+            ]
+            interval = min(filter(None, found), default=None)
         if self._arrears:
             outcomes, panel = self._arrears.outcomes(accounts)
-            strata = [part.entries.stratum for part in self._waiting]
-            self.interpreter.complete(strata, outcomes.code, outcomes.keys)
+            self._complete(outcomes)
             interval = 1
+        elif accounts and interval and self._defaulted_on:
+            self._complete(self._dated_by_later_rows(accounts))
         self.interpreter.snapshots = interval is not None
         if accounts is None:
             while self._waiting:
@@ -219,6 +231,33 @@ class Reduction:
             self._sum(self._waiting[at], ())
             self._add_pairs(self._waiting[at], self.columns)
         return accounts.hashes, interval, panel
+
+    def _books(self) -> Iterator[Mask | None]:
+        """The distinct sets of rows that the cards cover, within each of which an id stands once on a date."""
+        by_where = {repr(column.where): name for name, column in self.columns.items()}
+        for name in [by_where["{}"]] if "{}" in by_where else by_where.values():
+            parts = [part.covers[name] for part in self._waiting if name in part.covers]
+            yield np.concatenate(parts) if parts else None
+
+    def _dated_by_later_rows(self, accounts: Accounts) -> Outcomes:
+        """A date of default that stands only in an account's later snapshots applies to its earlier ones."""
+        assert accounts.day is not None
+        own = np.concatenate(self._defaulted_on)
+        later = accounts.least_from_then_on(own)
+        rows = np.flatnonzero((own == NEVER) & (later != NEVER))
+        days = (numbers[rows].astype("datetime64[D]") for numbers in (accounts.day, later))
+        codes, keys = pd.factorize(self.interpreter.outcomes_of(*days))
+        code = np.zeros(len(own), dtype=np.int32)
+        code[rows] = codes + 1
+        return Outcomes(code, np.append(0, keys))
+
+    def _complete(self, outcomes: Outcomes) -> None:
+        codes = np.split(outcomes.code, np.cumsum([part.size for part in self._waiting])[:-1])
+        parts = [
+            (part.entries.stratum, code[part.entries.row])
+            for part, code in zip(self._waiting, codes, strict=True)
+        ]
+        self.interpreter.complete(parts, outcomes.keys)
 
     def _kept_cells(self, strata: Strata, rank: Integers, hashes: NDArray[np.uint64]) -> dict[str, Cells]:
         parts, self._waiting = self._waiting, []
@@ -243,6 +282,10 @@ class Reduction:
         strata, rank, segments = self.interpreter.strata()
         if not len(strata):
             raise ScorecalError(f"{self.source} has no obligors: every count is 0.")
+        if strata.filtered.all():
+            raise ScorecalError(
+                f"{self.source}: no row matches the where of [data]. {self.interpreter.filter.labels_seen}".strip()
+            )
         strata = with_live_book(strata, self.settings, interval)
         if hashes is None:
             cards = {name: found.finish(strata, rank) for name, found in self._accumulators.items()}
@@ -274,6 +317,7 @@ class Reduction:
             self._sketch(repeats=hashes is not None),
             pairs,
             {name: found for name, found in unscored.items() if found.rows},
+            self.interpreter.filter.dropped,
         )
 
     def _unscored(self, strata: Strata, *cards: str, latest: bool) -> Mask:

@@ -24,16 +24,28 @@ class RowStatus(IntEnum):
     IMMATURE = 2
     EXCLUDED = 3
     EXCLUDED_IMMATURE = 4
-    CLOSED = 5
-    PROBATION = 6
-    IN_DEFAULT = 7
-    AFTER_AS_OF = 8
-    UNDATED = 9
-    ZERO_WEIGHT = 10
+    DECLARED_UNKNOWN = 5
+    CLOSED = 6
+    PROBATION = 7
+    IN_DEFAULT = 8
+    AFTER_AS_OF = 9
+    UNDATED = 10
+    ZERO_WEIGHT = 11
+    FILTERED = 12
 
 
 # The bits of each part of a key, from the least significant: sorting by key sorts by month first.
-_BITS = {"open": 1, "blank": 1, "same_day": 1, "exclusion": 5, "left": 1, "age": 10, "bad": 1, "late": 1}
+_BITS = {
+    "open": 1,
+    "filtered": 1,
+    "unmatched": 1,
+    "same_day": 1,
+    "exclusion": 5,
+    "left": 1,
+    "age": 10,
+    "bad": 1,
+    "late": 1,
+}
 _BITS |= {"late_by": 6, "status": 4, "test": 1, "segment": 7, "month": 17}
 _SHIFTS = dict(zip(_BITS, accumulate(_BITS.values(), initial=0), strict=False))
 
@@ -82,8 +94,9 @@ class Strata:
 
     `bad` marks a default within the horizon, `late` one after it, and `same_day` one on the row's own date.
     `left` marks an exit in good standing within the horizon. `age` is in calendar months, at default or at
-    that exit. `exclusion` numbers the excluded period from 1. `blank` marks an outcome that is empty rather than
-    declared unknown. `open` marks the live book. `late_by` is the half months from the end of the horizon to a late
+    that exit. `exclusion` numbers the excluded period from 1. `filtered` marks rows outside the data's `where`,
+    and `unmatched` those that a joined file has no row for. `open` marks the live book. `late_by` is the half months
+    from the end of the horizon to a late
     default that is dated at a month's end.
     """
 
@@ -98,7 +111,8 @@ class Strata:
     left: Mask
     exclusion: Integers
     same_day: Mask
-    blank: Mask
+    filtered: Mask
+    unmatched: Mask
     open: Mask
 
     @classmethod
@@ -136,8 +150,8 @@ class Strata:
 
     @property
     def scored(self) -> Mask:
-        """The rows that were in good standing on their own date, whatever is known of them since."""
-        return self.status < RowStatus.CLOSED
+        """The accounts that were in good standing on their own date, whatever is known of them since."""
+        return self.status < RowStatus.DECLARED_UNKNOWN
 
     @property
     def dated(self) -> Mask:
@@ -154,6 +168,7 @@ class Strata:
         status[within & self.used] = RowStatus.EXCLUDED
         status[within & self.has(RowStatus.IMMATURE)] = RowStatus.EXCLUDED_IMMATURE
         status[self.same_day & self.scored & snapshots] = RowStatus.IN_DEFAULT
+        status[self.filtered] = RowStatus.FILTERED
         return replace(self, status=status)
 
     def without_exclusions(self) -> "Strata":

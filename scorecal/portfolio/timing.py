@@ -73,7 +73,7 @@ class Events:
     """Each row's date of default or of closing, if it has one, set against its own date and horizon.
 
     `known` events had happened by the as-of date. Those `in_time` came by the horizon too, and those `before`
-    even before the row's date.
+    even before the row's date. `by_month` says that the rows are dated by their month.
     """
 
     when: Days
@@ -84,6 +84,7 @@ class Events:
     in_time: Mask
     late: Mask
     before: Mask
+    by_month: bool
 
     @classmethod
     def of(
@@ -96,7 +97,17 @@ class Events:
         last = np.datetime64(settings.as_of) if settings.as_of and not settings.all_mature else _NEVER
         known = when <= last
         in_time, late = known & (when <= horizon), (when > horizon) | (when > last)
-        return cls(when, dates, horizon, calendar.month[calendar.day], known, in_time, late, when < dates)
+        return cls(
+            when,
+            dates,
+            horizon,
+            calendar.month[calendar.day],
+            known,
+            in_time,
+            late,
+            when < dates,
+            calendar.reach is not None,
+        )
 
     def as_defaults(self, flagged: Mask | None, status: Statuses) -> dict[str, Any]:
         """The parts of the rows' strata, where every event is a default. `flagged` is the outcome column's word."""
@@ -106,9 +117,9 @@ class Events:
             return self._parts(self.in_time, self.late, status)
         return self._parts((flagged | self.in_time) & ~self.late, flagged & self.late, status)
 
-    def as_closings(self, flagged: Mask, blank: Mask, status: Statuses) -> dict[str, Any]:
+    def as_closings(self, flagged: Mask, status: Statuses) -> dict[str, Any]:
         """The same, where an event is a default in a `flagged` row and an exit in any other."""
-        status[blank & self.known] = RowStatus.USED
+        status[(status == RowStatus.NO_OUTCOME) & self.known] = RowStatus.USED
         status[self.before] = np.where(flagged[self.before], RowStatus.IN_DEFAULT, RowStatus.CLOSED)
         bad = flagged & ~self.late
         return self._parts(bad, flagged & self.late, status, self.in_time & ~flagged) | {
@@ -120,7 +131,7 @@ class Events:
         aged = np.flatnonzero(self.in_time & ~self.before)
         age[aged] = month_number(self.when[aged]) - self.month[aged]
         parts = {"bad": bad, "late": late, "age": age, "status": status, "late_by": self._late_by(late)}
-        parts["same_day"] = bad & (self.when == self.dates)
+        parts["same_day"] = bad & ((age == 0) if self.by_month else (self.when == self.dates))
         return parts if left is None else parts | {"left": left & ~self.before}
 
     def _late_by(self, late: Mask) -> Statuses:

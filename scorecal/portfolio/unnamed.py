@@ -21,7 +21,7 @@ from scorecal.io.survey import Profile
 from scorecal.portfolio.meaning import Entries, Interpreter
 from scorecal.portfolio.roles.accounts import is_owner, possible_ids
 from scorecal.portfolio.roles.dates import DateColumn, as_dates, possible_dates, start_dates
-from scorecal.portfolio.roles.others import find_weight
+from scorecal.portfolio.roles.others import find_ages, find_weight
 from scorecal.portfolio.roles.outcome import is_tally
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _STATUS = r"status|state|stage|code|flag|class|estado|situa\w*|statut|stato|çŠ¶æ
 
 @dataclass(frozen=True, eq=False)
 class Unnamed:
-    """Some used rows, with the columns that could be a date, a weight or an id.
+    """Some used rows, with the columns that could be a date, a weight, an id or the months on book.
 
     Each stands for `rows` of the data, or for `weight` by the declared weights, and holds `count` obligors itself.
     `days` are the declared dates, and `score` is the first card's.
@@ -47,6 +47,7 @@ class Unnamed:
     dates: list[Profile]
     weights: list[Profile]
     ids: list[Profile]
+    ages: list[Profile]
     bad: Mask
     rows: Floats
     weight: Floats
@@ -127,7 +128,7 @@ class Sampler:
         owners = [column for column in ids if is_owner(column)]
         if not (settings.date or dates) or any(column.words != ["id"] for column in owners):
             ids = owners
-        self._roles = [columns[:_MOST_PER_ROLE] for columns in (dates, weights, ids)]
+        self._roles = [columns[:_MOST_PER_ROLE] for columns in (dates, weights, ids, find_ages(free))]
         self._cells = {column.name: [] for columns in self._roles for column in columns}
 
     def add(
@@ -135,7 +136,7 @@ class Sampler:
     ) -> None:
         if not self._cells or (self._positions and not self._wanted):
             return
-        strata, date = interpreter.met, interpreter.fields.get("date")
+        strata, date = interpreter.met, interpreter.roles.get("date")
         size = len(entries.stratum)
         defaults = np.flatnonzero((strata.used & strata.bad).take(entries.stratum))
         self._seen += size, len(defaults)
@@ -164,8 +165,8 @@ class Sampler:
         Snapshots less than a horizon apart would by now have repeated their defaults.
         """
         assert self._roles
-        dates, weights, ids = self._roles
-        if dates or weights or not self._settings.date:
+        dates, weights, ids, ages = self._roles
+        if dates or weights or ages or not self._settings.date:
             return False
         parts = self._parts[self._file_start :]
         bad, days = (np.concatenate([part[at] for part in parts]) for at in (1, 4))
@@ -190,12 +191,13 @@ class Sampler:
         if bad[kept].all() or not bad[kept].any():
             return None
         cells = {name: joined(parts).take(kept) for name, parts in self._cells.items()}
-        dates, weights, ids = ([replace(c, cells=cells[c.name]) for c in role] for role in self._roles)
+        dates, weights, ids, ages = ([replace(c, cells=cells[c.name]) for c in role] for role in self._roles)
         rows, weight = ((part / chance / share)[kept] for part in (count, weight))
         return Unnamed(
             dates,
             weights,
             ids,
+            ages,
             bad[kept],
             rows,
             weight,
@@ -231,11 +233,13 @@ def _possible_weights(
 ) -> list[Profile]:
     """By name, or because each outcome has one number in a file with so many defaults that it may be a sample."""
     found = [weight[0]] if (weight := find_weight(columns)) else []
-    if settings.count or outcome is None:
+    if settings.count:
         return found
     # Of many counts some are equal, so a column "account" in which none are is an id.
     tallies = (column for column in columns if is_tally(column) and column.numbers)
     found += [c for c in tallies if len(c.cells) < HEAD_ROWS / 2 or len(distinct(c.cells)[1]) < len(c.cells)]
+    if outcome is None:
+        return found
     codes, labels = distinct(outcome.cells)
     if len(labels) > 2 or np.bincount(codes).min() < 0.15 * len(codes):
         return found

@@ -36,7 +36,9 @@ class ScoredMonths:
         for name in cards:
             column, own, rows = self._columns[name], entries, entries.row
             covers = column.covers(chunk)
-            if column.where:
+            if entries.kept is not None:
+                covers &= entries.kept
+            if column.where or entries.kept is not None:
                 own, rows = entries.take(covers[rows]), entries.rows(covers[rows])
             ordinary = column.type.is_ordinary(column.scores(chunk, rows))
             count = np.bincount(own.stratum * 2 + ordinary, own.sums.get("count"), 2 * len(month))

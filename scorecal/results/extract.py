@@ -82,3 +82,15 @@ class DevelopmentSample:
     slope_p: float
     bend: float
     bend_p: float
+
+
+@dataclass(frozen=True)
+class JoinedFacts:
+    """A joined file's rows, and those whose key no row of the data has. It has `defaults` if it gives the outcome."""
+
+    name: str
+    files: list[FileHash]
+    rows: int
+    unmatched_rows: int
+    defaults: int | None
+    unmatched_defaults: int | None

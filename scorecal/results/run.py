@@ -7,7 +7,7 @@ from scorecal.config.model import Config
 from scorecal.core.arrays import Floats, Integers
 from scorecal.portfolio.assumptions import Confirmation
 from scorecal.results.card import CardResult
-from scorecal.results.extract import FileHash, PanelFacts
+from scorecal.results.extract import FileHash, JoinedFacts, PanelFacts
 from scorecal.results.history import Past
 from scorecal.results.lights import Light
 from scorecal.results.rates import Period
@@ -16,7 +16,10 @@ from scorecal.results.use import Combined
 
 @dataclass(frozen=True)
 class DataFacts:
-    """`defaults` are those that the data mark, whenever they came. `yearly` dates are all in January."""
+    """`defaults` are those that the data mark, whenever they came. `yearly` dates are all in January.
+
+    The `unmatched` rows are those that some joined file has no row for.
+    """
 
     name: str
     files: list[FileHash]
@@ -29,6 +32,9 @@ class DataFacts:
     obligors_repeat: bool
     panel: PanelFacts | None
     yearly: bool
+    joins: list[JoinedFacts]
+    unmatched_rows: int
+    unmatched_defaults: int
     skipped_notes: int = 0
 
 

@@ -25,7 +25,7 @@ from scorecal.portfolio.portfolio import Portfolio
 from scorecal.portfolio.rounding import rounded
 from scorecal.portfolio.strata import RowStatus
 from scorecal.results.card import CurvePoint, CurveTable, MappedScore, Reconciled, SpecialGroup
-from scorecal.results.extract import FileHash, PanelFacts
+from scorecal.results.extract import FileHash, JoinedFacts, PanelFacts
 from scorecal.results.lights import worst
 from scorecal.results.rates import ObservedBand
 from scorecal.results.run import AlignedCard, CommonGrade, CommonScale, DataFacts
@@ -42,25 +42,38 @@ _PROBABILITIES = (
 )
 
 
-def _totals(cells: Cells) -> Reconciled:
+def _totals(cells: Cells, chosen: Mask | bool = True) -> Reconciled:
     """Rows, and the defaults that the data mark, whenever they came."""
-    rows = cells.by_stratum()
+    rows = cells.by_stratum() * chosen
     return Reconciled("data", round(rows.sum()), round(rows[cells.strata.bad | cells.strata.late].sum()))
 
 
 def data(portfolio: Portfolio) -> DataFacts:
     everything, strata = portfolio.everything, portfolio.everything.strata
-    covered, totals = everything.table(np.ones(len(strata), dtype=bool)), _totals(everything)
-    panel = portfolio.panel
+    covered, totals = everything.table(~strata.filtered), _totals(everything)
+    panel, unmatched = portfolio.panel, _totals(everything, strata.unmatched)
     return DataFacts(
         name=portfolio.name,
         files=[FileHash(**file) for file in portfolio.fingerprints],
         rows=totals.rows,
         defaults=totals.defaults,
-        months=months_of(everything, strata.status != RowStatus.AFTER_AS_OF),
+        months=months_of(everything, ~strata.has(RowStatus.AFTER_AS_OF, RowStatus.FILTERED)),
         live_rows=round(everything.by_stratum()[strata.open].sum()),
         uncovered_rows=covered.take(covered.score == 0).rows,
         yearly=calendar_period(strata.month[strata.dated & strata.scored]) == 12,
+        joins=[
+            JoinedFacts(
+                one.name,
+                [FileHash(**file) for file in one.fingerprints],
+                one.rows,
+                one.unmatched_rows,
+                one.defaults,
+                one.unmatched_defaults,
+            )
+            for one in portfolio.joins
+        ],
+        unmatched_rows=unmatched.rows,
+        unmatched_defaults=unmatched.defaults,
         skipped_notes=portfolio.skipped_notes,
         segments=portfolio.segments,
         obligors_repeat=any(cells.obligor is not None for cells in portfolio.cards.values()),
@@ -83,11 +96,18 @@ def reconciliation(portfolio: Portfolio, card: Card) -> list[Reconciled]:
     if unscored := portfolio.unscored.get(card.name):
         lines.append(Reconciled("unscored", -unscored.rows, -unscored.defaults))
         own = Reconciled("data", own.rows + unscored.rows, own.defaults + unscored.defaults)
-    lines.insert(0, Reconciled(others, own.rows - everything.rows, own.defaults - everything.defaults))
-    for status in sorted(set(RowStatus) - {RowStatus.USED, RowStatus.EXCLUDED_IMMATURE}, reverse=True):
+    kept = _totals(portfolio.everything, ~strata.filtered)
+    lines[:0] = [
+        Reconciled("filtered", kept.rows - everything.rows, kept.defaults - everything.defaults),
+        Reconciled(others, own.rows - kept.rows, own.defaults - kept.defaults),
+    ]
+    listed_with_others = {RowStatus.EXCLUDED_IMMATURE, RowStatus.DECLARED_UNKNOWN, RowStatus.FILTERED}
+    for status in sorted(set(RowStatus) - listed_with_others - {RowStatus.USED}, reverse=True):
         if status == RowStatus.EXCLUDED:
             for number, period in enumerate(portfolio.settings.exclude, 1):
                 lines.append(less("excluded", strata.excluded & (strata.exclusion == number), period.reason))
+        elif status == RowStatus.NO_OUTCOME:
+            lines.append(less("no_outcome", strata.has(status, RowStatus.DECLARED_UNKNOWN)))
         else:
             lines.append(less(status.name.lower(), strata.status == status))
     lines.append(Reconciled("late_default", 0, -round(rows[strata.used & strata.late].sum())))

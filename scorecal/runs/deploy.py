@@ -16,7 +16,8 @@ from scorecal.exporting.files import FormatName, export_files
 from scorecal.io.annotate import annotate
 from scorecal.io.source import open_source
 from scorecal.runs.scoring import Scorer
-from scorecal.runs.selection import Folder, Selection, check_scored_file, selected, write_export
+from scorecal.runs.selection import Folder, Selection, selected, write_export
+from scorecal.store.destinations import as_inputs, check_destination, inputs_of
 from scorecal.store.results import StoredDefinition
 
 
@@ -133,10 +134,11 @@ def apply(
         0
     """
     written = ConfigFile.read(config)
-    check_scored_file(Path(to), written, selection := selected(written, out, run))
+    selection = selected(written, out, run)
     deployment = _deployment(selection)
     scorer, width = Scorer(deployment), len(deployment.endings())
     source = open_source(data, written.read_options())
+    check_destination(Path(to), [*as_inputs(source.files), *inputs_of(written, selection.record.log.out)])
     rows = annotate(
         source, scorer.fields, scorer.columns, Path(to), progress, width=width, check=scorer.check
     )
@@ -185,4 +187,4 @@ def export(
     """
     written = ConfigFile.read(config)
     selection = selected(written, out, run)
-    return write_export(selection, export_files(_deployment(selection), format, dialect=dialect), to)
+    return write_export(written, selection, export_files(_deployment(selection), format, dialect=dialect), to)

@@ -20,7 +20,7 @@ from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults
 from scorecal.review.replay import replayed
 from scorecal.runs.run import read
-from scorecal.store.destinations import check_destination, workbook_path
+from scorecal.store.destinations import as_inputs, check_destination, inputs_of, workbook_path
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,7 +131,10 @@ def replay(
     if isinstance(every_months, bool) or not isinstance(every_months, int) or not 1 <= every_months <= 120:
         raise ScorecalError(f"every_months is {every_months!r}, but must be a whole number from 1 to 120.")
     written = ConfigFile.read(config)
-    settings, path = written.resolve(as_of), None if to is None else workbook_path(to)
+    settings, path = (
+        written.resolve(as_of),
+        None if to is None else workbook_path(to, inputs_of(written, written.out(None))),
+    )
     first = None if start is None else month_of(day_of(start, "start"))
     if not settings.data.date:
         raise ScorecalError(f"{written.name}: a replay walks through time, so it needs date under [data].")
@@ -139,7 +142,7 @@ def replay(
     look = load_look(settings.output.language, written.folder / template if template else None)
     portfolio = read(written.data_paths(settings.data) if data is None else data, settings, progress)
     if path:
-        check_destination(path, portfolio.paths)
+        check_destination(path, as_inputs(portfolio.all_paths))
     check_assumptions(portfolio, settings)
     results, calibrations = replayed(portfolio, settings, every_months, first)
     if path:

@@ -19,7 +19,7 @@ from scorecal.core.errors import ScorecalError
 from scorecal.io.atomic import atomic, json_bytes, make_folder
 from scorecal.portfolio.assumptions import check_assumptions
 from scorecal.portfolio.development import read_development
-from scorecal.portfolio.portfolio import Portfolio, ScoreColumn
+from scorecal.portfolio.portfolio import Joined, Portfolio, ScoreColumn
 from scorecal.portfolio.reading import read_portfolio
 from scorecal.portfolio.strata import month_of
 from scorecal.report.report import write_report
@@ -29,7 +29,7 @@ from scorecal.results.plain import plain
 from scorecal.results.run import FileHash, Results, RunFacts
 from scorecal.review.analysis import METHODS_REVISION, analyse
 from scorecal.store.calibrations import to_bytes
-from scorecal.store.destinations import check_destination, workbook_path
+from scorecal.store.destinations import as_inputs, check_destination, inputs_of, workbook_path
 from scorecal.store.folder import (
     CONFIG_FILE,
     REPORT_FILE,
@@ -41,6 +41,7 @@ from scorecal.store.folder import (
     write_folder,
 )
 from scorecal.store.history import past_of
+from scorecal.store.log import LOG
 from scorecal.store.overrides import SPREAD, SPREAD_FILE, spread_of
 from scorecal.store.results import RESULTS
 from scorecal.store.schema import Json
@@ -156,15 +157,17 @@ def run(
     """
     if to is not None and not dry_run:
         raise ScorecalError("A run keeps its workbook in its own folder. Only a dry run takes  to  (--to).")
-    written, report = ConfigFile.read(config), None if to is None else workbook_path(to)
+    written = ConfigFile.read(config)
     settings, home = written.resolve(as_of), written.out(out)
+    check_destination(home / LOG)
+    report = None if to is None else workbook_path(to, inputs_of(written, home))
     template = settings.output.template
     look = load_look(settings.output.language, written.folder / template if template else None)
     record = Record.read(home)
     approved = record.calibrations(record.own(written, out, record.log.latest))
     portfolio = read(written.data_paths(settings.data) if data is None else data, settings, progress)
     if report:
-        check_destination(report, portfolio.paths)
+        check_destination(report, as_inputs(portfolio.all_paths))
     confirmed = check_assumptions(portfolio, settings)
     analysis = analyse(portfolio, settings, approved)
 
@@ -203,19 +206,21 @@ def run(
         "summary": {"as_of": results.as_of, "cards": _headlines(results)},
         "data": [whereabouts(path, folder) for path in portfolio.paths],
         "config": config_places(written, home),
-        "development": {
-            name: [
-                {"name": file["name"], "sha256": file["sha256"], "places": whereabouts(path, folder)}
-                for path, file in zip(sample.paths, sample.fingerprints, strict=True)
-            ]
-            for name, sample in portfolio.development.items()
-        },
+        "development": {name: _located(sample, folder) for name, sample in portfolio.development.items()},
+        "joined": [_located(join, folder) for join in portfolio.joins],
     }
     write_folder(
         folder, files, lambda path: write_report(results, analysis.calibrations, look, path), manifest
     )
     record.log.renew_copy()
     return Run(folder, folder / REPORT_FILE, analysis.calibrations, results, files[RESULTS_FILE])
+
+
+def _located(read: Portfolio | Joined, folder: Path) -> list[Json]:
+    return [
+        {"name": file["name"], "sha256": file["sha256"], "places": whereabouts(path, folder)}
+        for path, file in zip(read.paths, read.fingerprints, strict=True)
+    ]
 
 
 def facts_of(

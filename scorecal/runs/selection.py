@@ -1,19 +1,15 @@
 """Which calibrations `in_force`, `apply` and `export` use, and where they may write."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from scorecal.config.file import ConfigFile
 from scorecal.core.errors import ScorecalError
-from scorecal.core.outcomes import as_list
-from scorecal.io.atomic import file_stems, make_folder, write_whole
+from scorecal.io.atomic import file_stems, make_folder, write_together
 from scorecal.results.reference import Approved
-from scorecal.store.decisions import DECISION, DECISION_FILE
-from scorecal.store.folder import MANIFEST_FILE, RunFolder
-from scorecal.store.log import COPY, LOG, Approval
-from scorecal.store.manifests import MANIFEST
+from scorecal.store.destinations import check_destination, inputs_of
+from scorecal.store.log import Approval
 from scorecal.store.standing import Record, cards_of, open_folder, proposed
 
 Folder = str | Path | None
@@ -88,10 +84,14 @@ def _origin(card: str, approval: Approval) -> str:
     )
 
 
-def write_export(selection: Selection, files: Mapping[str, bytes], to: Folder) -> list[Path]:
+def write_export(
+    written: ConfigFile, selection: Selection, files: Mapping[str, bytes], to: Folder
+) -> list[Path]:
     """What is not in force never replaces an export of what is, and a withdrawn card's table does not stay."""
     folder = selection.home if to is None else Path(to)
-    check_outside_record(folder / _TEST_CASES)
+    inputs = list(inputs_of(written, selection.record.log.out))
+    for name in files:
+        check_destination(folder / name, inputs)
     if not selection.is_in_force and (cases := folder / _TEST_CASES).is_file() and folder != selection.home:
         content = cases.read_bytes()
         if not any(mark.encode() in content for mark in (_UNAPPROVED, _NOT_IN_FORCE)):
@@ -100,54 +100,6 @@ def write_export(selection: Selection, files: Mapping[str, bytes], to: Folder) -
                 "Export it to another folder."
             )
     make_folder(folder)
-    for name, content in files.items():
-        write_whole(folder / name, content)
-    for stem in file_stems([*selection.cards, *selection.withdrawn])[len(selection.cards) :]:
-        (folder / f"lookup-{stem}.csv").unlink(missing_ok=True)
+    withdrawn = file_stems([*selection.cards, *selection.withdrawn])[len(selection.cards) :]
+    write_together(folder, files, [f"lookup-{stem}.csv" for stem in withdrawn])
     return [folder / name for name in files]
-
-
-def check_outside_record(path: Path) -> None:
-    for folder in path.resolve().parents:
-        for file, kind in ((MANIFEST_FILE, MANIFEST), (DECISION_FILE, DECISION)):
-            try:
-                kind.read(folder / file)
-            except ScorecalError:
-                continue
-            raise ScorecalError(f"{path} is inside {folder.name}, which is sealed. Write somewhere else.")
-
-
-def check_scored_file(path: Path, written: ConfigFile, selection: Selection) -> None:
-    """A scored copy may replace an earlier one, but nothing that a run reads or has written."""
-    check_outside_record(path)
-    target = path.resolve()
-    for source, what in _inputs(written, selection):
-        is_same = path.exists() and source.exists() and path.samefile(source)
-        if (
-            is_same
-            or target.is_relative_to(source.resolve())
-            or (not source.exists() and target.match(str(source.resolve())))
-        ):
-            raise ScorecalError(f"{path} would replace, or be read as, {what}. Write to another file.")
-
-
-def _inputs(written: ConfigFile, selection: Selection) -> Iterator[tuple[Path, str]]:
-    for name in _paths(written.table):
-        yield written.folder / Path(name).expanduser(), f"a file that {written.name} reads"
-    out = selection.record.log.out
-    yield from ((out / name, "the log of approvals") for name in (LOG, COPY))
-    for manifest in out.glob(f"[!.]*/{MANIFEST_FILE}"):
-        with suppress(ScorecalError):
-            for places in RunFolder(manifest.parent).manifest.data:
-                yield from (
-                    (manifest.parent / place, f"the data of {manifest.parent.name}") for place in places
-                )
-
-
-def _paths(table: Mapping[str, object]) -> Iterator[str | Path]:
-    """Every setting that may name a table, at any depth."""
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _paths(value)
-        elif key in ("path", "history") or (key == "grades" and not isinstance(value, list)):
-            yield from (name for name in as_list(value) if isinstance(name, str | Path))

@@ -20,7 +20,7 @@ from scorecal.results.run import Results
 from scorecal.review.analysis import analyse_given
 from scorecal.runs.run import facts_of, read
 from scorecal.store.calibrations import to_bytes
-from scorecal.store.destinations import check_destination, workbook_path
+from scorecal.store.destinations import as_inputs, check_destination, workbook_path
 from scorecal.store.folder import digest, now
 
 
@@ -81,7 +81,7 @@ def validate(
     config = ConfigFile.of(given, "validate").resolve()
     look = load_look(language, Path(template) if template else None)
     portfolio = read(data, config)
-    check_destination(path, portfolio.paths)
+    check_destination(path, as_inputs(portfolio.all_paths))
     confirmed = check_assumptions(portfolio, config)
     analysis = analyse_given(portfolio, config, cards)
     hashes = {name: digest(to_bytes(calibration)) for name, calibration in cards.items()}

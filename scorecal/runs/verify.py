@@ -96,6 +96,11 @@ def verify(
     for name, sample in run.manifest.development.items():
         samples[name], changed = _find(run, sample, _beside(data))
         differences += changed
+    joined = []
+    for files_of_join in run.manifest.joined:
+        paths, changed = _find(run, files_of_join, _beside(data))
+        joined.append(paths)
+        differences += changed
     if data is None:
         located = zip(run.results.data.files, run.manifest.data, strict=False)
         data, changed = _find(run, [Located(name=f.name, sha256=f.sha256, places=at) for f, at in located])
@@ -103,13 +108,16 @@ def verify(
         if not data:
             note = "The data were not found, so no figure was recomputed. Give them with --data."
             return Verification(differences, False, files, note)
-    if lost := [name for name, paths in samples.items() if not paths]:
-        note = (
-            f'The development file of card "{lost[0]}" was not found, so no figure was recomputed. Put it back, '
-            "or beside the data that --data names."
-        )
+    lost = [f'The development file of card "{name}"' for name, paths in samples.items() if not paths]
+    lost += [
+        f"The joined file {one[0].name}"
+        for one, paths in zip(run.manifest.joined, joined, strict=True)
+        if not paths
+    ]
+    if lost:
+        note = f"{lost[0]} was not found, so no figure was recomputed. Put it back, or beside the data of --data."
         return Verification(differences, False, files, note)
-    return Verification(list(_recomputed(run, data, samples, progress)), True, files)
+    return Verification(list(_recomputed(run, data, samples, joined, progress)), True, files)
 
 
 def _reported_pds(run: RunFolder) -> Iterator[str]:
@@ -147,10 +155,19 @@ def _find(run: RunFolder, files: list[Located], folders: Sequence[Path] = ()) ->
 
 
 def _recomputed(
-    run: RunFolder, data: DataLike, samples: dict[str, list[Path]], progress: Callable[[float], None] | None
+    run: RunFolder,
+    data: DataLike,
+    samples: dict[str, list[Path]],
+    joined: list[list[Path]],
+    progress: Callable[[float], None] | None,
 ) -> Iterator[str]:
     # Resolved like a user's config, so that a setting or threshold added since the run takes its default.
     config = ConfigFile(run.path.name, run.path, None, run.results.config).resolve()
+    joins = [
+        join.model_copy(update={"path": [str(path.resolve()) for path in paths]})
+        for join, paths in zip(config.data.join, joined, strict=True)
+    ]
+    config = config.model_copy(update={"data": config.data.model_copy(update={"join": joins})})
     approved = {
         name: Approved(load(run.path / compared_with(card.calibration)), card.approved.opened(), b"")
         for name, card in run.results.cards.items()
@@ -158,8 +175,13 @@ def _recomputed(
     }
     analysis = analyse(read(data, config, progress, samples), config, approved)
     stored = json.loads(run.content(RESULTS_FILE))
-    yield from _differences(stored["cards"], plain(analysis.findings.cards), "cards")
-    yield from _differences(stored["alignment"], plain(analysis.findings.alignment), "alignment")
+    for section, fresh in plain(analysis.findings).items():
+        if section == "data":  # The same rows may be given under another name, or in another form.
+            fresh = {
+                key: value for key, value in fresh.items() if key not in ("name", "files", "skipped_notes")
+            }
+        if section != "dropped_cards":
+            yield from _differences(stored[section], fresh, section)
     for name, calibration in analysis.calibrations.items():
         file = run.results.cards[name].calibration
         yield from _differences(plain(load(run.path / file)), plain(calibration), file)

@@ -54,7 +54,7 @@ class StoredManifest(Schema):
     """`data` lists, for each data file, the places where it may be found, and `config` those of the config.
 
     A dict has none, and in format 1 they are not known. `files` are hashes by name.
-    `development` has each card's development files.
+    `development` has each card's development files, and `joined` those of each join.
     """
 
     created: str
@@ -62,6 +62,7 @@ class StoredManifest(Schema):
     data: list[list[str]]
     config: list[str] | None
     development: dict[str, list[Located]] = Field(default_factory=dict)
+    joined: list[list[Located]] = Field(default_factory=list)
     files: dict[str, str]
 
 

@@ -138,8 +138,8 @@ def current_level(
         >>> with_fraud = [50] * 22 + [150, 50]
         >>> round(sc.current_level(with_fraud, [50] * 24).ratio, 1)
         1.0
-        >>> round(sc.current_level([50] * 12 + [75] * 12, [50] * 24).ratio, 1)
-        1.5
+        >>> 1.4 < sc.current_level([50] * 12 + [75] * 12, [50] * 24).ratio < 1.5
+        True
     """
     check_paired(defaults=defaults, expected=expected)
     counts, due = numbers(defaults, "defaults").astype(float), numbers(expected, "expected").astype(float)

@@ -83,7 +83,8 @@ def psi(
         The `value`, its `critical` value and `p_value`, and the positions of any `empty_bins`.
 
     Raises:
-        ScorecalError: A count is negative, the lists differ in length, or `alpha` is not between 0 and 1.
+        ScorecalError: A count is negative, shares come without `sizes`, the lists differ in length, or `alpha` is not
+            between 0 and 1.
 
     Examples:
         >>> import scorecal as sc
@@ -94,6 +95,16 @@ def psi(
     alpha = share(alpha, "alpha")
     counts = np.stack([reference, current])
     totals = counts.sum(axis=1)
+    if (
+        sizes is None
+        and (counts % 1).any()
+        and (np.isclose(totals, 1, 0.01).any() or np.allclose(totals, 100, 0.002))
+    ):
+        raise ScorecalError(
+            "These are shares, but the index's tests and its empty bins need counts. Give each bin's number of "
+            "accounts, "
+            "or add the two samples' sizes:  sizes=(5000, 4000)."
+        )
     effective = totals if sizes is None else as_counts(sizes, "sizes")
     if effective.shape != (2,):
         raise ScorecalError(f"sizes is {sizes}. Give two numbers: the reference's size and the current one.")

@@ -15,10 +15,17 @@ def as_number(text):
         return None
 
 
+def printed(value):
+    """A missing number is a point, and a whole one has no decimals. Give a missing text as ""."""
+    if value is None or value != value:
+        return "."
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
 SAS_FUNCTIONS = {
     "MISSING": is_missing,
     "NMISS": is_missing,
-    "CATS": lambda value: "" if value is None else str(value).strip(),
+    "CATS": printed,
     "KUPCASE": str.upper,
     "INPUT": as_number,
     "STRIP": str.strip,

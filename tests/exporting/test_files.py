@@ -99,7 +99,7 @@ def test_text_never_runs_as_a_formula():
     card = replace(deployed("platt-points", "=A1", "\t=B1", {"+C1": ["x"]}), grades=grades)
     for content in exported([card], "lookup").values():
         rows = read_csv(content)
-        assert {row["grade"] for row in rows} == {"'=1+1", "'@x", "'-A", "'+B", "-1"}
+        assert {row["grade"] for row in rows if row["pd"]} == {"'=1+1", "'@x", "'-A", "'+B", "-1"}
         assert not [cell for row in rows for cell in row.values() if re.match(r"[=+@\t]|-\D", cell)]
 
 

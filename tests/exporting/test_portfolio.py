@@ -148,7 +148,7 @@ def test_the_test_cases_reach_every_card_and_segment():
 
 def test_a_query_passes_the_test_cases_of_every_segment(engine):
     files = exported(cards()[:1], engine.dialect)
-    rows = read_csv(files["test-cases.csv"])
+    rows = [row for row in read_csv(files["test-cases.csv"]) if row["case"] != "outside where"]
     scores = pa.array([float(row["score"]) if row["score"] else None for row in rows])
     table = pa.table(
         {"own": scores, "term": [row["segment"] for row in rows], "product": ["Loan"] * len(rows)}

@@ -5,7 +5,16 @@ import pytest
 
 import scorecal as sc
 from tests.exporting.data_step import run_data_step
-from tests.exporting.examples import NAMES, assert_figures, calibration, deployed, expected, exported, probes
+from tests.exporting.examples import (
+    NAMES,
+    assert_figures,
+    calibration,
+    deployed,
+    expected,
+    exported,
+    probes,
+    read_csv,
+)
 
 
 def step(cards):
@@ -54,3 +63,11 @@ def test_sas_names_and_labels_are_quoted():
     assert "IN ('O''K', '410942'x, 'A B')" in code
     assert "/* Card: a?? ?b? */" in code
     assert '"' not in code
+
+
+def test_a_missing_number_is_not_the_label_0_and_the_test_cases_show_an_empty_where():
+    card = deployed("platt-points", where={"kind": ["0"]})
+    found = run_data_step(step([card]), [{"score": 600, "kind": kind} for kind in (0.0, None)])
+    assert found["app_pd"] == [pytest.approx(calibration("platt-points").predict(600)), None]
+    last = read_csv(exported([card], "sas")["test-cases.csv"])[-1]
+    assert (last["where"].strip(), last["pd"]) == ("kind =", "")

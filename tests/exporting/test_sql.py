@@ -276,3 +276,14 @@ def test_mysql_takes_no_text_for_a_number(engine):
 def test_exports_do_not_import_calibrations():
     code = "import sys, scorecal.exporting.files; sys.exit('scorecal.core.calibration' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ["platt-points", "platt-worded"])
+def test_text_that_only_the_engine_takes_for_a_number_gets_no_pd(engine, name):
+    for text in ("600d", "0x258", "inf"):
+        try:
+            found = pd_query(calibration(name), engine, pa.table({"score": [text]}))
+        except Exception as error:
+            assert re.search(r"(?i)convert|cast|syntax", str(error))
+        else:
+            assert found == [None]

@@ -127,7 +127,6 @@ def test_several_files_follow_the_first_ones_columns(file, tmp_path):
     [
         ("score\n1\n2\n3\n4\n5\n6\n7\n8\n9\nx\n", "old.csv", "row 11"),
         ("score\n1\n2\n3\n4\n5\n6\n7\n8\n9\nx\n", "new.parquet", "row 11"),
-        ("score\n1\n", "loans.csv", "would be overwritten"),
         ("score,PD\n1,2\n", "old.csv", 'already has a column "pd"'),
         ("score\n1\n", "new.json", "format"),
         ("score\n1\n", "nowhere/new.csv", "no folder"),

@@ -67,7 +67,7 @@ def test_the_separator_or_the_setting_settles_a_doubtful_mark(column):
         ("0.5|1|2|0,25", r'row 5.*"0,25" does not fit.*decimal point'),
         (
             "600|NA|7|NOHIT",
-            r'loans.csv, row 5, column "score": "NOHIT" is not a number.*special = \["NOHIT"\]',
+            r'loans.csv, row 5, column "score": "NOHIT" is not a number',
         ),
         ("1|#DIV/0!", "row 3.*spreadsheet error"),
         ("1|#N/A", "row 3.*spreadsheet error"),

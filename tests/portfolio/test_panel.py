@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 
 import scorecal as sc
 from scorecal.config.file import ConfigFile
+from scorecal.portfolio.strata import RowStatus
 from scorecal.runs.run import read
 from tests.portfolio.extracts import PANEL, confirmations, followed, lines, panel
 from tests.support import analysed, assert_same_figures, card_of, config
 
-LINES = {0: "sample", 2: "immature", 6: "probation", 7: "in_default"}
+LINES = {RowStatus.USED: "sample"} | {
+    one: one.name.lower() for one in (RowStatus.IMMATURE, RowStatus.PROBATION, RowStatus.IN_DEFAULT)
+}
 
 
 @pytest.fixture(scope="module")

@@ -55,7 +55,7 @@ def test_a_leaver_without_a_status_is_no_unknown_unless_declared(book):
     unmarked = book.assign(status=book["status"].replace("Repaid", None))
     assert lines(card_of(unmarked, CLOSED)) == lines(card_of(book, CLOSED))
     declared = lines(card_of(book, CLOSED | {"good_value": "Open", "unknown_value": "Repaid"}))
-    assert declared["no_outcome"] == (-(book["mature"] & (book["status"] == "Repaid")).sum(), 0)
+    assert declared["no_outcome"] == (-(book["status"] == "Repaid").sum(), 0)
 
 
 def test_rows_that_closed_before_their_date_are_left_out(book):

@@ -188,7 +188,14 @@ def test_policy_and_audit_show_the_thresholds_and_hashes(runs):
 def test_hostile_labels_stay_text_and_take_no_fixed_sheets_name(runs):
     run = runs["hostile"]
     cards = ["Summary (2)", "policy (2)", "card", "CARD (2)", "=1+1", "x" * 30 + "…", "#N-A", "a\ufffdb"]
-    assert opened(run.report).sheetnames[:-1] == [*BEFORE, *cards, "Back-tests", "Time", "Regrading", *AFTER]
+    assert opened(run.report).sheetnames[:-1] == [
+        *BEFORE,
+        *cards,
+        "Back-tests",
+        "Time",
+        "Regrading",
+        *(name for name in AFTER if name != "Months"),
+    ]
     links = [
         cell.hyperlink.location for row in opened(run.report)["Summary"] for cell in row if cell.hyperlink
     ]

@@ -80,7 +80,7 @@ def test_each_column_gets_its_role(book, guess):
         ("Performance", "Good", "Bad", {"default": "Performance", "default_value": "Bad"}),
         ("status", "Non-default", "Default", {"default": "status", "default_value": "Default"}),
         ("defaulted", "N", "Y", {"default": "defaulted", "default_value": "Y"}),
-        ("is_good", 1, 0, {"default": "is_good", "default_value": "0"}),
+        ("is_good", 1, 0, {}),
         ("not.fully.paid", 0, 1, {"default": "not.fully.paid"}),
         ("target", False, True, {"default": "target"}),
         ("target", 1, 2, {"default": "target"}),

@@ -97,7 +97,7 @@ def test_a_mistake_is_named_and_nothing_is_written(change, message, tmp_path, mo
 def test_the_workbook_never_replaces_the_data(tmp_path):
     loans(300).to_excel(path := tmp_path / "loans.xlsx", index=False)
     before = path.read_bytes()
-    with pytest.raises(sc.ScorecalError, match="is the data"):
+    with pytest.raises(sc.ScorecalError, match="be read as, the data"):
         sc.validate({"points": PROMISED}, path, default="bad", to=path)
     assert path.read_bytes() == before
 

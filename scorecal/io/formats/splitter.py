@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from scorecal.core.errors import ScorecalError
 from scorecal.io.columns import flags, whole
-from scorecal.io.formats.text import LONGEST_LINE, Block
+from scorecal.io.formats.text import LONGEST_LINE, Block, long_fields
 from scorecal.io.formats.tidy import Tidier, blank
 from scorecal.io.header import filled
 from scorecal.io.reader import Batch, among
@@ -123,20 +123,21 @@ class Splitter:
 
     def _records(self, block: Block) -> tuple[list[list[str]], list[int], bytes, int]:
         """The whole records, their lines, and the text and the line of one that is left unfinished."""
-        csv.field_size_limit(max(csv.field_size_limit(), 64 * LONGEST_LINE))
         text = list(io.StringIO(block.text.decode(), newline=""))
         spaced = self.aligned or self._has_spaced_quote(block)
         reader = csv.reader([*text, "\n"], delimiter=self.separator, skipinitialspace=spaced)
+        with long_fields():
+            records = [(row, reader.line_num) for row in reader]
         rows, lines, before = [], [], 0
-        for row in reader:
-            if reader.line_num > len(text):
+        for row, last in records:
+            if last > len(text):
                 break
-            if reader.line_num > before + 1 and self._swallows_rows(text[before : reader.line_num], row):
+            if last > before + 1 and self._swallows_rows(text[before:last], row):
                 raise self._open_quote(block.first + before)
             if any(map(str.strip, row)):
                 rows.append(row)
                 lines.append(block.first + before)
-            before = reader.line_num
+            before = last
         rest = "".join(text[before:]).encode()
         if rest and (block.last or len(rest) > LONGEST_LINE):
             raise self._open_quote(block.first + before)

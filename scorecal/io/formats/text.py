@@ -2,11 +2,14 @@
 
 import bz2
 import codecs
+import csv
 import gzip
 import lzma
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
@@ -143,3 +146,17 @@ def _count_lines(text: bytes) -> int:
         if returns:
             count += int(np.count_nonzero((part[:-1] == ord("\r")) & (part[1:] != ord("\n"))))
     return count + text.endswith(b"\r")
+
+
+_LIMIT_LOCK = threading.RLock()
+
+
+@contextmanager
+def long_fields() -> Iterator[None]:
+    """Lift the csv module's limit on a field for a moment. It is one setting for the whole program."""
+    with _LIMIT_LOCK:
+        before = csv.field_size_limit(64 * LONGEST_LINE)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)

@@ -10,16 +10,20 @@ from scorecal.core.errors import ScorecalError
 from scorecal.core.labels import label_key
 from scorecal.core.wording import Phrase, english, phrase
 from scorecal.portfolio.assumptions.doubt import Case, Doubt
-from scorecal.portfolio.assumptions.follow_up import gaps, undated_defaults
+from scorecal.portfolio.assumptions.follow_up import gaps, other_endings, undated_defaults
 from scorecal.portfolio.assumptions.maturity import stale_extract, undeclared_date
 from scorecal.portfolio.assumptions.outcomes import blank_outcomes, state_as_outcome, undeclared_id
+from scorecal.portfolio.assumptions.rows import mixed_ages, selects_on_outcome, unmatched_defaults
 from scorecal.portfolio.assumptions.sampling import development_sample, undeclared_weight
 from scorecal.portfolio.assumptions.versions import new_score_version
 from scorecal.portfolio.portfolio import Portfolio
 
 # A cause comes before what could be its symptom, and the first doubt that is not confirmed stops the run.
 CHECKS: tuple[Callable[[Case], Iterator[Doubt]], ...] = (
+    unmatched_defaults,
+    selects_on_outcome,
     gaps,
+    other_endings,
     undated_defaults,
     blank_outcomes,
     undeclared_weight,
@@ -27,6 +31,7 @@ CHECKS: tuple[Callable[[Case], Iterator[Doubt]], ...] = (
     undeclared_id,
     state_as_outcome,
     undeclared_date,
+    mixed_ages,
     stale_extract,
     new_score_version,
 )

@@ -1,5 +1,7 @@
 """What a check is given, and what it finds."""
 
+import json
+import re
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -13,6 +15,8 @@ from scorecal.core.wording import Phrase
 from scorecal.portfolio.portfolio import Portfolio
 from scorecal.portfolio.strata import Strata
 
+# A run stops where the default rate would be wrong by this share, and the data show it by this many standard errors.
+MATERIAL, CLEAR_Z = 0.05, 4.0
 _MOST_BANDS, _BAND_DEFAULTS = 20, 10
 
 
@@ -81,3 +85,8 @@ class Case:
     def copies(self) -> float:
         """How many rows stand for one default, as monthly snapshots repeat it."""
         return max(cells.copies(self.strata.used) for cells in self.portfolio.cards.values())
+
+
+def toml_key(name: str) -> str:
+    """A column's name as a key in TOML."""
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scorecal.core.wording import phrase
-from scorecal.portfolio.assumptions.doubt import Case, Doubt
+from scorecal.portfolio.assumptions.doubt import MATERIAL, Case, Doubt, toml_key
 from scorecal.portfolio.strata import UNKNOWN_AGE, month_text
 
 _COMMON_GAPS = 0.05
@@ -36,6 +36,36 @@ def gaps(case: Case) -> Iterator[Doubt]:
             "With arrears, the extract needs every open account in every month. If it is a sample, sample accounts "
             "rather than rows. If its snapshots are quarterly or yearly, give default_date in place of arrears.",
             "gaps",
+        )
+
+
+def other_endings(case: Case) -> Iterator[Doubt]:
+    """Arrears may go back to 0 when an account is written off or closed, while another column shows what happened."""
+    panel, settings = case.portfolio.panel, case.config.data
+    if panel is None or (rule := settings.arrears) is None:
+        return
+    if panel.written_off and panel.written_off[2] > MATERIAL * panel.defaulted:
+        column, label, accounts = panel.written_off
+        given = (
+            f'column = "{rule.column}", default_at = {rule.default_at or 91:g}, status_column = "{column}"'
+        )
+        yield Doubt(
+            phrase(
+                "assumption.written_off",
+                column=column,
+                label=label,
+                accounts=accounts,
+                defaulted=panel.defaulted,
+            ),
+            f'Give under [data]:\n  arrears = {{ {given}, default_value = ["{label}"] }}',
+            "no_other_defaults",
+        )
+    if settings.exposure and panel.idle > MATERIAL * panel.snapshots:
+        yield Doubt(
+            phrase("assumption.idle", column=settings.exposure, share=panel.idle / panel.snapshots),
+            "If those accounts are closed, list their status under closed_value in arrears, or give under [data]:\n"
+            f"  where = {{ {toml_key(settings.exposure)} = {{ from = 0.01 }} }}",
+            "open_without_exposure",
         )
 
 

@@ -15,15 +15,15 @@ from scipy.special import gammaln, logsumexp
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import phrase
-from scorecal.portfolio.assumptions.doubt import Case, Doubt, band_rates
+from scorecal.portfolio.assumptions.doubt import MATERIAL, Case, Doubt, band_rates
 from scorecal.portfolio.cohorts import USUAL_HORIZON, WINDOW_MONTHS, calendar_period, latest_cohort
 from scorecal.portfolio.roles.dates import is_named_start, rough_days
 from scorecal.portfolio.strata import RowStatus, month_end, month_number, month_of, month_text
 
-# A run stops if outcomes that end early are this many times as likely as complete ones, and the default rate would be
-# understated by this share. benchmarks/false_stops.py measures what that costs and finds. Longer cohorts can never show
+# A run stops if outcomes that end early are this many times as likely as complete ones.
+# benchmarks/false_stops.py measures what that costs and finds. Longer cohorts can never show
 # more than a step, so the logarithm of the odds is divided by the months in a cohort.
-CLEAR_ODDS, MATERIAL = 50.0, 0.05
+CLEAR_ODDS = 50.0
 # Real moves of the default rate, as the share of it that is left, with their prior probabilities.
 _MOVES = {1.0: 0.55, 2.5: 0.2, 0.65: 0.13, 0.45: 0.08, 0.3: 0.035, 0.2: 0.005}
 _MOVE_MONTHS = np.array([2, 4, 6, 9, 12, 18, 24])

@@ -6,9 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from scorecal.core.arrays import Mask
+from scorecal.core.grouping import group_rows
 from scorecal.core.labels import Labels, label_key
-from scorecal.core.outcomes import BAD, UNKNOWN, OutcomeCoding
+from scorecal.core.outcomes import BAD, UNKNOWN
+from scorecal.core.ranking import ranking
 from scorecal.core.wording import phrase
+from scorecal.io.survey import Profile
 from scorecal.portfolio.assumptions.doubt import Case, Doubt
 from scorecal.portfolio.cohorts import WINDOW_MONTHS
 from scorecal.portfolio.roles.accounts import is_owner, recurrence
@@ -19,17 +22,20 @@ from scorecal.portfolio.strata import RowStatus
 MOST_BLANK = 0.15
 _MOST_ACCOUNTS = 3_000
 _MOST_SNAPSHOTS = 200
+_SCORE_GINI = 0.2
 
 
 def blank_outcomes(case: Case) -> Iterator[Doubt]:
     """Rows without an outcome are left out, which is sound only if they default as often as the others."""
     strata, settings = case.strata, case.config.data
-    blank = strata.has(RowStatus.NO_OUTCOME) & strata.blank
+    blank = strata.has(RowStatus.NO_OUTCOME)
     if settings.arrears or not settings.default or not case.rows @ blank:
         return
     # A cohort with no outcome at all is left out whole, and so distorts no rate.
     months = strata.month[strata.used & (case.rows > 0)]
-    mature = strata.has(RowStatus.USED, RowStatus.NO_OUTCOME) & np.isin(strata.month, months)
+    mature = strata.has(RowStatus.USED, RowStatus.NO_OUTCOME, RowStatus.DECLARED_UNKNOWN) & np.isin(
+        strata.month, months
+    )
     latest = mature & (strata.month > months.max(initial=0) - WINDOW_MONTHS)
 
     def share(chosen: Mask) -> float:
@@ -55,9 +61,12 @@ def blank_outcomes(case: Case) -> Iterator[Doubt]:
 
 def _blanks_as_good(case: Case) -> str:
     settings, labels = case.config.data, case.portfolio.outcome_labels
-    if settings.count:
+    if settings.counts_defaults:
         return "If a blank means no defaults, write 0 in those cells."
-    coding = OutcomeCoding.of(settings.default_value, settings.good_value, settings.unknown_value)
+    if settings.default_at is not None:
+        labels = [*settings.good_value, ""]
+        return f"If a blank means no arrears, give under [data]:\n  good_value = {json.dumps(labels)}"
+    coding = settings.coding
     meanings = dict(zip(labels, coding.read(Labels(np.arange(len(labels)), labels)).tolist(), strict=True))
     bad = [label for label in labels if meanings[label] == BAD]
     good = [
@@ -82,7 +91,9 @@ def undeclared_id(case: Case) -> Iterator[Doubt]:
         found = recurrence(column, days, sample.bad, sample.rows, settings.horizon_months or 12)
         if found is None or found.others > _MOST_SNAPSHOTS * (1 if days is None else 50):
             continue
-        if found.snapshots or (days is None and is_owner(column) and found.copies >= 2):
+        if found.snapshots or (
+            days is None and is_owner(column) and found.copies >= 2 and not _ranks_outcome(column, sample.bad)
+        ):
             said = phrase(
                 "assumption.snapshots", column=column.name, rows=found.others + 1, copies=found.copies
             )
@@ -91,11 +102,28 @@ def undeclared_id(case: Case) -> Iterator[Doubt]:
                 return
 
 
+def _as_arrears(case: Case) -> str:
+    """The outcome's own labels or threshold, as arrears takes them."""
+    settings = case.config.data
+    lists = {"default_value": settings.default_value, "good_value": settings.good_value}
+    given = [f"{key} = {json.dumps(labels, ensure_ascii=False)}" for key, labels in lists.items() if labels]
+    if settings.default_at is not None or not given:
+        given.insert(0, f"default_at = {settings.default_at or 1:g}")
+    return ", ".join(given)
+
+
+def _ranks_outcome(column: Profile, bad: Mask) -> bool:
+    """Whether defaults rise or fall along a column's numbers, as they do along a score and not along an id."""
+    if column.numbers is None or not (known := ~np.isnan(column.numbers.values)).any():
+        return False
+    return abs(ranking(group_rows(column.numbers.values[known], bad[known])).gini) > _SCORE_GINI
+
+
 def state_as_outcome(case: Case) -> Iterator[Doubt]:
     """In a panel, a flag for "in default now" gives the share in default, and not the chance of defaulting."""
     settings, strata = case.config.data, case.strata
     cells = max(case.portfolio.cards.values(), key=lambda cells: len(cells.position))
-    if not case.portfolio.snapshots or cells.obligor is None or settings.has_default_dates:
+    if not case.portfolio.snapshots or cells.obligor is None or settings.closed_date or not settings.default:
         return
     chosen = strata.used & strata.dated
     is_flagged = np.zeros(len(cells.hashes if cells.hashes is not None else ()), dtype=bool)
@@ -128,8 +156,6 @@ def state_as_outcome(case: Case) -> Iterator[Doubt]:
         )
         cure = (
             "Give under [data], in place of default, so that each row's outcome is worked out from the months "
-            f'that follow:\n  arrears = {{ column = "{settings.default}", default_at = 1 }}'
+            f'that follow:\n  arrears = {{ column = "{settings.default}", {_as_arrears(case)} }}'
         )
-        if settings.default_value:
-            cure += "\nThat column must hold 1 for a month in default and 0 for any other, or days past due."
         yield Doubt(said, cure, "outcome_looks_ahead")

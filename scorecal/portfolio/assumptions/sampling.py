@@ -7,15 +7,17 @@ import numpy as np
 from scipy.special import logit
 
 from scorecal.core.arrays import dot
+from scorecal.core.labels import label_key
 from scorecal.core.wording import phrase
 from scorecal.io.columns import distinct
-from scorecal.portfolio.assumptions.doubt import Case, Doubt
+from scorecal.portfolio.assumptions.doubt import CLEAR_Z, Case, Doubt
 from scorecal.portfolio.roles.others import find_weight
-from scorecal.portfolio.roles.outcome import is_tally
+from scorecal.portfolio.roles.outcome import LEAST_MEAN_COUNT, is_tally
 
-_CLEAR_Z = 4.0
 # By what factor a column must change the odds of default: one named as a weight, and any other.
 _NAMED, _UNNAMED = 1.1, 2.5
+# By what factor a table's column of frequencies must change them.
+_COUNTED = 1.25
 
 
 def undeclared_weight(case: Case) -> Iterator[Doubt]:
@@ -30,22 +32,45 @@ def undeclared_weight(case: Case) -> Iterator[Doubt]:
         rows, bad = sample.rows / sample.rows.sum(), sample.bad
         if not (weight[bad].any() and weight[~bad].any()):
             continue
+        is_count = is_tally(column) and dot(rows, weight) >= LEAST_MEAN_COUNT and not (weight % 1).any()
         weight = weight / dot(rows, weight)
         plain, weighted = float(rows[bad].sum()), dot(rows[bad], weight[bad])
         error = np.sqrt(dot(rows**2 / sample.count, (weight * (bad - weighted) - (bad - plain)) ** 2))
         fall = np.exp(logit(plain) - logit(weighted))
+        if is_count and max(fall, 1 / fall) > _COUNTED:
+            labels = (
+                ""
+                if case.config.data.default_value or case.config.data.default_at is not None
+                else _ones(case)
+            )
+            yield Doubt(
+                phrase("assumption.count", column=column.name, shown=plain, weighted=weighted),
+                f'Give under [data]:\n  count = "{column.name}"{labels}',
+                "unused_columns",
+                column.name,
+            )
+            continue
         if find_weight([column]):
             matters = max(fall, 1 / fall) > _NAMED
         else:
             by_outcome = np.ptp(weight[bad]) == np.ptp(weight[~bad]) == 0
             matters = fall > _UNNAMED and plain > 0.15 and (by_outcome or is_tally(column))
-        if matters and abs(plain - weighted) > _CLEAR_Z * error:
+        if matters and abs(plain - weighted) > CLEAR_Z * error:
             yield Doubt(
                 phrase("assumption.weight", column=column.name, shown=plain, weighted=weighted),
                 f'Give under [data]:\n  weight = "{column.name}"',
                 "unused_columns",
                 column.name,
             )
+
+
+def _ones(case: Case) -> str:
+    """The line that keeps an outcome of 0 and 1 from being read as a number of defaults."""
+    labels = case.portfolio.outcome_labels
+    return "".join(
+        f'\n  default_value = "{label}"'
+        for label in [one for one in labels if label_key(one) in ("1", "true")][:1]
+    )
 
 
 def development_sample(case: Case) -> Iterator[Doubt]:

@@ -6,12 +6,12 @@ from datetime import timedelta
 import numpy as np
 
 from scorecal.core.wording import phrase
-from scorecal.portfolio.assumptions.doubt import Case, Doubt
+from scorecal.portfolio.assumptions.doubt import CLEAR_Z, Case, Doubt
 from scorecal.portfolio.strata import month_end, month_text
 
 # The defaults that the scores predict must jump by this factor from one cohort to the next and stay there, while the
-# defaults themselves miss that jump by this many standard errors.
-_JUMP, _CLEAR_Z = 1.25, 4.0
+# defaults themselves clearly miss that jump.
+_JUMP = 1.25
 _AROUND = 12
 
 
@@ -37,7 +37,7 @@ def new_score_version(case: Case) -> Iterator[Doubt]:
                 (np.abs(jump) > np.log(_JUMP))
                 & (at_once > 0.7)
                 & (np.abs(followed / jump) < 0.5)
-                & (z > _CLEAR_Z)
+                & (z > CLEAR_Z)
             )
         if found.any():
             at = int(np.argmax(np.where(found, np.abs(jump), 0)))

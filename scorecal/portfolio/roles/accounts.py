@@ -141,3 +141,22 @@ def find_arrears(columns: Sequence[Profile]) -> tuple[Profile, int] | None:
                 in_days = column.named("dpd|days") or values[values > 0].mean() > 15
                 return column, 1 if values.max() == 1 else 90 if in_days and values.max() > 12 else 3
     return None
+
+
+def find_buckets(columns: Sequence[Profile]) -> Profile | None:
+    """Arrears that are kept as named buckets."""
+    named = (column for column in columns if column.named(_ARREARS) and not column.named(_NOT_NOW))
+    return next((column for column in named if not column.numbers and 2 <= len(column.counts) <= 15), None)
+
+
+def find_worst_arrears(columns: Sequence[Profile]) -> tuple[Profile, int] | None:
+    """The furthest that a loan fell behind, and the usual threshold of default in that unit."""
+    for column in columns:
+        if (
+            column.named(_ARREARS)
+            and column.named("max|worst")
+            and column.numbers
+            and not column.named("prior|prev\\w*|last")
+        ):
+            return column, 90 if np.nanmax(column.numbers.values) > 30 else 3
+    return None

@@ -18,6 +18,9 @@ _SAMPLING_WEIGHT = (
     rf"(?:(?:{_SAMPLING}) ?)+(?:{_WEIGHT}|factor)|(?:expansion|raising|gross\w* up|weight\w*) factor|"
     rf"(?:{_WEIGHT}|fac?tor)(?: d[aeio]?)? (?:{_SAMPLE})|hochrechnungsfaktor"
 )
+_AGE = (
+    r"mob|months? on books?|(?:loan|account) age(?: months)?|age(?: in)? months|seasoning|dev\w* month|账龄"
+)
 _SEGMENTS = (r"segment\w*", r"portfolio|product", r"purpose|channel|region|sector|industry")
 _TEST_LABELS = ("test", "testing", "holdout", "hold-out", "oot", "out of time", "validation", "valid", "val")
 _MOST_SEGMENTS = 20
@@ -39,6 +42,11 @@ def find_weight(columns: Sequence[Profile]) -> tuple[Profile, bool] | None:
         values = np.unique(column.numbers.values)
         return column, len(column.words[0]) > 1 and len(values) <= min(_MOST_STRATA, len(column.cells) / 10)
     return None
+
+
+def find_ages(columns: Sequence[Profile]) -> list[Profile]:
+    """The columns that are named as the months for which a loan has run."""
+    return _amounts(columns, _AGE)
 
 
 def find_exposure(columns: Sequence[Profile]) -> Profile | None:

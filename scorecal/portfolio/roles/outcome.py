@@ -20,18 +20,27 @@ _GOOD_NAME = (
     r"(?:is)?goods?|(?:re)?paid|performing|creditab\w*|creditworthy|surviv\w*|(?:non|not|no) ?default\w*"
 )
 _OUTCOME_NAME = r"target|outcome|status|performance|response|event|label|class|y|flag|gb"
-_HISTORY = r"prior|prev\w*|past|hist\w*|on file|num|rec|pred\w*|date|amount|amnt|reason"
+_HISTORY = r"prior|prev\w*|past|hist\w*|on file|num|rec|pred\w*|date|amount|amnt|reason|rate|ratio|share|pct"
 _BAD_LABEL = (
     r"\b(?:bad|default\w*|charged?[ -]?off|writ\w+[ -]?off|bankrupt\w*|npl|loss|non[ -]?performing)\b"
 )
 _LATE_LABEL = r"\b(?:90|120|180) ?(?:\+|dpd)"
 _NOT_BAD_LABEL = r"\b(?:non|not|no)[ -]?(?:bad|default|bankrupt)"
-_UNKNOWN_LABEL = r"\b(?:unknown|indet\w*|pending|reject\w*|declined|cancel\w*|withdrawn|excluded|immature)\b"
+_UNKNOWN_LABEL = (
+    r"\b(?:unknown|indet\w*|pending|reject\w*|declined|cancel\w*|"
+    r"withdrawn|excluded|immature|ntu|not taken up)\b"
+)
+_GOOD_LABEL = (
+    r"^(?:0|n|no|false)$|\b(?:goods?|(?:re)?paid|current|open|active|live|performing|settled|closed|completed|"
+    r"(?:non|not|no)[ -]?(?:bad|default\w*)|late|past due|dpd|grace|arrears)\b"
+)
 _YES, _NO = ("1", "true", "y", "yes", "t", "ja", "oui"), ("0", "false", "n", "no", "f", "nein", "non")
 # Every word of a count's name is one of these, so that OfferNumber and DefaultedAtInstalment are no counts.
 _TALLY = r"n|no|nr|num|number|of|total|count|cnt|sum|freq\w*|all|observed|obs|\d+|m|y"
 _UNITS = r"obligors?|accounts?|loans?|borrowers?|issuers?|customers?|firms|cases|rows|records|applications"
-_DEFAULTS = r"defaults?|bads?|defaulted|defaulters|events"
+_DEFAULTS = r"defaults?|bads?|defaulted|defaulters|events|d"
+# A column that is named as a count makes the file a table of frequencies if its mean is this large.
+LEAST_MEAN_COUNT = 10
 _MOST_OUTCOMES = 15
 _MOSTLY_DEFAULTS = 0.75
 
@@ -78,14 +87,20 @@ def _outcomes(column: Profile) -> list[str]:
     return [label for label in column.counts if label_key(label) not in MISSING or label_key(label) == "none"]
 
 
-def _is_bad(label: str) -> bool:
+def reads_as_closed(label: str) -> bool:
+    return bool(
+        re.search(r"\b(?:closed|(?:re|pre)paid|paid (?:off|up|in full)|settled|matured)\b", label_key(label))
+    )
+
+
+def reads_as_default(label: str) -> bool:
     key = label_key(label)
     return bool(re.search(f"{_BAD_LABEL}|{_LATE_LABEL}", key)) and not re.search(_NOT_BAD_LABEL, key)
 
 
 def _merit(column: Profile) -> int:
     labels = _outcomes(column)
-    two, worded = len(labels) == 2, any(map(_is_bad, labels))
+    two, worded = len(labels) == 2, any(map(reads_as_default, labels))
     if column.named(_HISTORY) or (column.numbers and len(labels) > 3):
         return 0
     if column.named(BAD_NAME):
@@ -108,7 +123,7 @@ def _meanings(column: Profile, *, named: bool) -> Outcome:
     assert column.labels
     labels = _outcomes(column)
     unknown = [label for label in labels if re.search(_UNKNOWN_LABEL, label_key(label))]
-    bad = [label for label in labels if _is_bad(label)]
+    bad = [label for label in labels if reads_as_default(label)]
     settled, plain = len(bad) == 1 and len(labels) == 2 and not unknown, False
     if answers := _yes_and_no(labels):
         yes, no = answers
@@ -117,7 +132,8 @@ def _meanings(column: Profile, *, named: bool) -> Outcome:
             says_bad = not (says_good := column.named(r"default\w*"))
         rare = sum(column.counts[label] for label in yes) < sum(column.counts[label] for label in no)
         yes_is_bad = says_bad if says_bad != says_good else rare
-        bad, settled = yes if yes_is_bad else no, says_bad != says_good or rare
+        # Only the user can say that a 0, or a no, is the default.
+        bad, settled = yes if yes_is_bad else no, yes_is_bad
         zero_one = all(label_key(label) in ("0", "1", "true", "false") for label in labels)
         plain = zero_one and yes_is_bad
         # A run takes 1 for a default without asking, so a doubt must hold back the column itself.
@@ -125,6 +141,9 @@ def _meanings(column: Profile, *, named: bool) -> Outcome:
     elif not bad:
         bad = [label for label in labels if label not in unknown][-1:]
     good = [label for label in labels if label not in bad and label not in unknown]
+    # Of several others, only those that read as good are offered as such. The rest are left to the user.
+    if len(good) > 1 and (known := [label for label in good if re.search(_GOOD_LABEL, label_key(label))]):
+        good = known
     value = dict.fromkeys(good, 0.0) | dict.fromkeys(bad, 1.0)
     defaults = np.array([value.get(label, np.nan) for label in column.labels.values])[column.labels.codes]
     meanings = {"default_value": bad}
@@ -148,6 +167,20 @@ def _all_words(column: Profile, pattern: str) -> bool:
     return all(re.fullmatch(pattern, word) for word in column.words)
 
 
+def find_count(columns: Sequence[Profile]) -> Profile | None:
+    """Beside outcome labels, a column that is named as a number of accounts and holds large ones."""
+    for column in filter(is_tally, columns):
+        counts = _whole_numbers(column)
+        if counts is not None and counts.mean() >= LEAST_MEAN_COUNT and not _is_serial(counts):
+            return column
+    return None
+
+
+def _is_serial(numbers: NDArray[np.float64]) -> bool:
+    steps = np.diff(np.sort(numbers))
+    return bool(len(steps) > 20 and steps.min() == np.median(steps) == 1)
+
+
 def _counted(columns: Sequence[Profile]) -> Outcome | None:
     """Aggregated rows: a number of defaults beside a number of obligors that is never smaller."""
     for column in columns:
@@ -158,10 +191,11 @@ def _counted(columns: Sequence[Profile]) -> Outcome | None:
             continue
         for total in filter(is_tally, columns):
             counts = _whole_numbers(total)
-            if counts is not None and (defaults <= counts).all() and counts.max() > 2:
-                steps = np.diff(np.sort(counts))
-                if not (
-                    len(steps) > 20 and steps.min() == np.median(steps) == 1
-                ):  # Else it is a serial number.
-                    return Outcome(column, defaults, count=total)
+            if (
+                counts is not None
+                and (defaults <= counts).all()
+                and counts.max() > 2
+                and not _is_serial(counts)
+            ):
+                return Outcome(column, defaults, count=total)
     return None

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 from openpyxl.cell import Cell
 
+from scorecal.io.writers import LOOKALIKE, sheet_text
+
 _CELL_LIMIT = 32_767
 _NAME_LIMIT = 31
+# Excel holds no number nearer to 0.
+_SMALLEST = 1e-307
 _ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-# Excel reads _x000D_ as the character with that code.
-_LOOKALIKE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 _NOT_IN_NAMES = re.compile(r"[\\/?*:\[\]]")
 
 
@@ -28,18 +30,13 @@ def one_line(text: str, limit: int) -> str:
     return clean(" ".join(text.split()), limit)
 
 
-def stored(text: str) -> str:
-    """Clean text as the file must hold it for Excel to read it back the same."""
-    return _LOOKALIKE.sub("_x005F_", text)
-
-
 def put(cell: Cell, value: float | str | None) -> None:
     """Store a value as it is. Left to itself, openpyxl takes =1+1 for a formula and #N/A for an error."""
     if isinstance(value, str):
-        cell.value, cell.data_type = stored(value), "s"
+        cell.value, cell.data_type = sheet_text(value), "s"
     elif isinstance(value, float):
         # openpyxl would round to 16 digits, which can move a score across a bound.
-        cell.value, cell.data_type = str(value), "n"
+        cell.value, cell.data_type = str(value if abs(value) >= _SMALLEST else 0.0), "n"
     else:
         cell.value = value
 
@@ -49,7 +46,7 @@ def sheet_names(wanted: Iterable[str]) -> list[str]:
     taken = {"history"}
     names = []
     for text in wanted:
-        stem = _LOOKALIKE.sub("-", _NOT_IN_NAMES.sub("-", one_line(text, 200))).strip("' ") or "-"
+        stem = LOOKALIKE.sub("-", _NOT_IN_NAMES.sub("-", one_line(text, 200))).strip("' ") or "-"
         name, number = clean(stem, _NAME_LIMIT), 1
         while name.upper().casefold() in taken:
             number += 1

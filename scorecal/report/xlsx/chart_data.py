@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from openpyxl.chart.data_source import NumData, NumRef, NumVal, StrData, StrRef, StrVal
 from openpyxl.worksheet.worksheet import Worksheet
 
-from scorecal.report.xlsx.cells import on_sheet, put, stored
+from scorecal.io.writers import sheet_text
+from scorecal.report.xlsx.cells import on_sheet, put
 from scorecal.report.xlsx.formulas import cells_at
 
 
@@ -37,5 +38,5 @@ class ChartData:
 
     def labels(self, header: str, values: Sequence[str]) -> StrRef:
         """As `numbers`, for text."""
-        points = [StrVal(index, stored(text)) for index, text in enumerate(values)]
+        points = [StrVal(index, sheet_text(text)) for index, text in enumerate(values)]
         return StrRef(self.column(header, values), StrData(len(values), points))

@@ -11,10 +11,11 @@ from openpyxl.chart.marker import Marker
 from openpyxl.chart.series import SeriesLabel, XYSeries
 from openpyxl.chart.shapes import GraphicalProperties
 
+from scorecal.io.writers import sheet_text
 from scorecal.report.content import Axis, CategoryChart, Chart, Numbers, Series, Waterfall, XYChart
 from scorecal.report.theme import Look
 from scorecal.report.xlsx.axes import Scale, scale_for
-from scorecal.report.xlsx.cells import one_line, stored
+from scorecal.report.xlsx.cells import one_line
 from scorecal.report.xlsx.chart_data import ChartData
 from scorecal.report.xlsx.chart_parts import NO_MARKER, UNSEEN, NativeChart, Parts, solid, stroke
 from scorecal.report.xlsx.styles import ems, tint
@@ -214,7 +215,9 @@ class _Plot:
             raise ValueError(f"A chart holds at most {_MOST_SERIES} series.")
         self.in_legend.append(name if listed else "")
         y = NumDataSource(self.data.numbers(name, ys))
-        native = XYSeries(number, number, SeriesLabel(v=stored(name)), shape, cat=x, val=y, xVal=x, yVal=y)
+        native = XYSeries(
+            number, number, SeriesLabel(v=sheet_text(name)), shape, cat=x, val=y, xVal=x, yVal=y
+        )
         native.marker, native.smooth, native.invertIfNegative = NO_MARKER, False, False
         return native
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scorecal.io.writers import FIRST_DAY
 from scorecal.report.content import Format, Formula, Input, Lamp, Link, Number, Undefined, Value
 from scorecal.report.theme import Look
 from scorecal.report.xlsx.cells import clean, one_line
@@ -39,8 +40,6 @@ CODES: dict[Format, str] = {
 _SHAPES = {"green": "●", "amber": "▲", "red": "■", "grey": "○"}
 _SCIENTIFIC = "0.0E+00"
 _EXCEL_EPOCH = date(1899, 12, 30).toordinal()
-# Before this day Excel's calendar is wrong, and before 1900 it shows ####.
-_FIRST_DATE = date(1900, 3, 1).toordinal()
 
 
 class Shown(NamedTuple):
@@ -84,7 +83,7 @@ def show(value: Value, style: Style, look: Look, undefined: str = "") -> Shown:
         # Excel shows long text as #### in some number formats.
         return Shown(text, style if style.number == "General" else style._replace(number="General"), text)
     if isinstance(value, date) and value == value:
-        if value.toordinal() < _FIRST_DATE:
+        if value.toordinal() < FIRST_DAY:
             return show(value.isoformat()[:10], style, look)
         code = style.number if style.number == CODES["month"] else CODES["date"]
         return Shown(value.toordinal() - _EXCEL_EPOCH, style._replace(number=code), "0000-00-00")

@@ -16,7 +16,7 @@ _LOW, _HIGH, _SCORE = rf"(?P<low>{_LIMIT})", rf"(?P<high>{_LIMIT})", r"[^\W\d]\w
 _SPELLINGS = [
     (re.compile(spelling), sign)
     for spelling, sign in (
-        (r"^\w{1,2}(?:: ?|[.)] )", ""),
+        (r"^\w{1,2}(?:: ?|[.)] | (?=[\[(]))", ""),
         ("[–—−~]", "-"),
         ("∞", "inf"),
         (r"^(.+?) ?(?:\+|(?:and|or|&) (?:above|over|more|higher|up))$", r">=\1"),

@@ -8,6 +8,7 @@ from math import inf, isnan
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from scorecal.core.errors import ScorecalError, listing
@@ -92,7 +93,16 @@ def read_rows(
             'call the column "score".'
         )
     rows: list[LookupRow] = []
-    for chunk in source.chunks(list(fields.values())):
+    keys = list(map(label_key, header))
+    others = [
+        Field(name, "label")
+        for name in header
+        if name.strip() not in names.values() and name.strip() and keys.count(label_key(name)) == 1
+    ]
+    for chunk in source.chunks([*fields.values(), *others]):
+        is_total = np.zeros(chunk.size, dtype=bool)
+        for field in others:
+            is_total |= chunk.labels[field].is_among(_TOTALS)
         if len(rows) + chunk.size > _MOST_ROWS:
             raise ScorecalError(f"{source.name} has more than {_MOST_ROWS:,} rows. Is it the right file?")
         cells = {role: _cells(chunk, field) for role, field in fields.items()}
@@ -102,6 +112,8 @@ def read_rows(
             if own.pop("kind", None) == "far" or all(cell is None for cell in own.values()):
                 continue
             given, place = own.pop("pd"), partial(chunk.place, position)
+            if is_total[position] and all(cell is None for cell in own.values()):
+                continue
             key = _key(own, score, options.decimal, place)
             if not (isinstance(key, str) and label_key(key) in _TOTALS):
                 rows.append(LookupRow(key, _share(given, fields["pd"].percent, place), place))

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from scorecal.core.labels import label_key
+from scorecal.portfolio.assumptions.doubt import toml_key
+from scorecal.portfolio.panel import FLAG_WORDS
 from scorecal.portfolio.roles.dates import DateColumn
-from scorecal.portfolio.roles.outcome import Outcome
+from scorecal.portfolio.roles.outcome import Outcome, reads_as_closed, reads_as_default
 from scorecal.runs.starter.layout import ExtractKind
 from scorecal.runs.starter.lines import Draft, toml
 
@@ -14,12 +17,26 @@ def write_roles(draft: Draft, layout: ExtractKind) -> None:
     by_date = layout.end and layout.end[0] == "default_date" and (layout.panel or not layout.outcome)
     if layout.arrears:
         _arrears(draft, layout)
+    elif layout.worst and not by_date:
+        draft.comment("worst")
+        draft.set("default", layout.worst[0].name, active=False)
+        draft.set("default_at", layout.worst[1], active=False)
+        draft.guess("worst", column=toml(layout.worst[0].name))
     elif layout.outcome and (layout.outcome.sure or not by_date):
         _outcome(draft, layout.outcome, held=layout.in_doubt)
+        draft.column("count", layout.count, sure=False)
+        if layout.count and not layout.outcome.meanings:
+            draft.set("default_value", 1, active=False)
     elif not by_date:
         draft.comment("no_outcome")
         draft.set("default", "", active=False)
         draft.guess("no_outcome")
+        draft.comment("join")
+        draft.set("join", [{"path": "defaults.csv", "on": layout.id.name if layout.id else ""}], active=False)
+    if layout.age:
+        draft.comment("where")
+        draft.set("where", {toml_key(layout.age.name): 12}, active=False)
+        draft.guess("where", column=toml(layout.age.name))
     if layout.end:
         key, end = layout.end
         draft.column(key, end.column, sure=end.sure and not layout.in_doubt)
@@ -50,7 +67,23 @@ def _arrears(draft: Draft, layout: ExtractKind) -> None:
     draft.comment("arrears")
     if layout.outcome:
         draft.comment("state" if layout.state else "maybe_state", column=toml(layout.outcome.column.name))
-    draft.set("arrears", {"column": column.name, "default_at": threshold}, active=False)
+    rule: dict[str, object] = {"column": column.name} | ({"default_at": threshold} if column.numbers else {})
+    labels = list(column.numbers.words if column.numbers else column.counts)
+    status = layout.outcome.column if layout.outcome and layout.outcome.column is not column else None
+    if not labels and status and any(map(reads_as_default, status.counts)):
+        rule["status_column"], labels = status.name, list(status.counts)
+    if labels and not set(map(label_key, labels)) <= FLAG_WORDS.keys():
+        draft.comment("arrears_labels", labels=", ".join(map(toml, labels)))
+        bad, closed = (list(filter(reads, labels)) for reads in (reads_as_default, reads_as_closed))
+        good = [label for label in labels if label not in bad + closed] if bad else []
+        rule |= {
+            "default_value": bad,
+            "closed_value": [one for one in closed if one not in bad],
+            "good_value": good,
+        }
+    elif not column.numbers:
+        rule["default_at"] = 1
+    draft.set("arrears", rule, active=False)
     draft.guess("arrears", column=toml(column.name))
 
 
@@ -74,6 +107,9 @@ def _outcome(draft: Draft, outcome: Outcome, *, held: bool) -> None:
         draft.guess("meanings", counts=", ".join(pairs))
     elif outcome.sure and meanings:
         draft.guess("meaning", values=", ".join(map(toml, meanings["default_value"])))
+    listed = [label for labels in meanings.values() for label in labels]
+    if len(meanings) > 1 and (others := [label for label in outcome.column.counts if label not in listed]):
+        draft.comment("unlisted", labels=", ".join(map(toml, others)))
     for key, labels in meanings.items():
         value = labels[0] if len(meanings) == len(labels) == 1 else labels
         draft.set(key, value, active=outcome.sure and outcome.settled)

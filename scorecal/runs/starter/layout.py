@@ -7,10 +7,16 @@ import pandas as pd
 
 from scorecal.io.ids import read_ids
 from scorecal.io.survey import Profile, Survey
-from scorecal.portfolio.roles.accounts import find_arrears, find_id, recurrence
+from scorecal.portfolio.roles.accounts import (
+    find_arrears,
+    find_buckets,
+    find_id,
+    find_worst_arrears,
+    recurrence,
+)
 from scorecal.portfolio.roles.dates import DateColumn, find_date, find_end_date
-from scorecal.portfolio.roles.others import find_exposure, find_sample, find_segment, find_weight
-from scorecal.portfolio.roles.outcome import Outcome, find_outcome
+from scorecal.portfolio.roles.others import find_ages, find_exposure, find_sample, find_segment, find_weight
+from scorecal.portfolio.roles.outcome import Outcome, find_count, find_outcome
 from scorecal.portfolio.roles.state import Spells, spells
 from scorecal.portfolio.strata import month_number
 
@@ -23,6 +29,8 @@ class ExtractKind:
 
     In a panel whose `outcome` does not clearly look ahead, `arrears` is the column to work it out from, with its
     threshold, unless a date of default serves. `state` says that the `outcome` is known not to look ahead.
+    `worst` is a column of worst arrears with its threshold, `count` one of frequencies beside outcome labels, and `age`
+    the months on book in a table of counts.
     """
 
     outcome: Outcome | None
@@ -37,12 +45,15 @@ class ExtractKind:
     panel: bool = False
     arrears: tuple[Profile, int] | None = None
     state: bool = False
+    worst: tuple[Profile, int] | None = None
+    count: Profile | None = None
+    age: Profile | None = None
 
     @property
     def in_doubt(self) -> bool:
         """Whether a run could go ahead without a setting that it may need."""
         unsure = (self.date and not self.date.sure, self.end and not self.end[1].sure)
-        return any(unsure) or bool(self.weight and not self.weight[1])
+        return any(unsure) or bool((self.weight and not self.weight[1]) or self.count or self.age)
 
 
 def find_layout(found: Survey) -> ExtractKind:
@@ -62,6 +73,8 @@ def find_layout(found: Survey) -> ExtractKind:
     looks_ahead = not panel or (runs is not None and runs.sign is None)
     end = find_end_date(free, date, outcome if looks_ahead else None) if date and not counted else None
     arrears = find_arrears(found.columns) if panel else None
+    if panel and not arrears and (buckets := find_buckets(found.columns)):
+        arrears = buckets, 1
     claim(end and end[1].column, arrears and arrears[0])
     if looks_ahead or end:
         arrears = None
@@ -70,6 +83,10 @@ def find_layout(found: Survey) -> ExtractKind:
     if outcome and not looks_ahead:
         outcome = replace(outcome, sure=False)
 
+    worst = None if panel or (outcome and outcome.sure) else find_worst_arrears(found.columns)
+    count = find_count(free) if outcome and not (counted or id) else None
+    age = next(iter(find_ages(free)), None) if counted else None
+    claim(worst and worst[0], count, age)
     sample, weight = find_sample(free), find_weight(free)
     claim(
         sample and sample[0],
@@ -78,7 +95,23 @@ def find_layout(found: Survey) -> ExtractKind:
         exposure := find_exposure(free),
     )
     state = bool(runs and runs.sign)
-    return ExtractKind(outcome, date, end, id, weight, segment, exposure, sample, free, panel, arrears, state)
+    return ExtractKind(
+        outcome,
+        date,
+        end,
+        id,
+        weight,
+        segment,
+        exposure,
+        sample,
+        free,
+        panel,
+        arrears,
+        state,
+        worst,
+        count,
+        age,
+    )
 
 
 def _is_panel(id: Profile, date: DateColumn, found: Survey) -> bool:

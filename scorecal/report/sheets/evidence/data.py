@@ -64,6 +64,7 @@ def _facts(r: Report) -> list[tuple[str, Value]]:
         "as_of": r.results.as_of,
         "horizon": settings.horizon_months and Number(settings.horizon_months, "integer"),
         "outcome": _outcome(r),
+        "where": _kept(r),
         "weight": settings.weight,
         "count": settings.count,
         "repeats": r.words("data.clustered") if read.obligors_repeat else None,
@@ -76,12 +77,43 @@ def _facts(r: Report) -> list[tuple[str, Value]]:
 def _outcome(r: Report) -> str:
     settings = r.config.data
     if rule := settings.arrears:
-        blanks = {"threshold": rule.default_at, "probation": rule.probation_months}
-        return r.words("data.outcome_arrears", column=short(rule.column), **blanks)
+        signs = []
+        if rule.default_at:
+            signs.append(r.words("data.reaches", column=short(rule.column), threshold=rule.default_at))
+        if rule.default_value:
+            column = short(rule.status_column or rule.column)
+            signs.append(r.words("data.is_labelled", column=column, labels=r.listed(rule.default_value)))
+        if settings.default_date:
+            signs.append(r.words("data.is_dated", column=short(settings.default_date)))
+        return r.words(
+            "data.outcome_arrears", signs=r.words("data.or").join(signs), probation=rule.probation_months
+        )
     column = short(settings.default or settings.default_date or "")
     if settings.closed_date:
-        return r.words("data.outcome_closed", column=column, closed=short(settings.closed_date))
-    return r.words("data.outcome_dated" if settings.default_date else "data.outcome_assumed", column=column)
+        said = [r.words("data.outcome_closed", column=column, closed=short(settings.closed_date))]
+    else:
+        said = [
+            r.words("data.outcome_dated" if settings.default_date else "data.outcome_assumed", column=column)
+        ]
+    if settings.default_at is not None:
+        said.append(r.words("data.outcome_threshold", threshold=settings.default_at))
+    return r.sentences(said)
+
+
+def _kept(r: Report) -> str:
+    """The conditions of the data's where."""
+    said = []
+    for column, condition in r.config.data.model_dump()["where"].items():
+        if isinstance(condition, dict):
+            limits = {
+                key: f"{limit:.15g}" if isinstance(limit, float) else limit
+                for key, limit in condition.items()
+            }
+            values = " ".join(r.words(f"data.range.{key}", limit=limit) for key, limit in limits.items())
+        else:
+            values = r.listed(condition)
+        said.append(f"{short(column)}: {values}")
+    return "; ".join(said)
 
 
 def _reconciliations(r: Report) -> list[tuple[list[str], list[Reconciled]]]:

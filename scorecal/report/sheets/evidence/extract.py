@@ -5,7 +5,24 @@ from scorecal.report.sheets.context import Report, short
 
 
 def extract(r: Report) -> list[Block]:
-    return [*_panel(r), *_exclusions(r), *_development(r)]
+    return [*_joins(r), *_panel(r), *_exclusions(r), *_development(r)]
+
+
+def _joins(r: Report) -> list[Block]:
+    data = r.results.data
+    if not data.joins:
+        return []
+    rows: list[list[Value]] = [
+        [short(one.name), one.rows, one.defaults, one.unmatched_rows, one.unmatched_defaults]
+        for one in data.joins
+    ]
+    rows.append(
+        [r.words("joins.data"), data.rows, data.defaults, data.unmatched_rows, data.unmatched_defaults]
+    )
+    columns = r.columns(file="text", rows="count", defaults="count") + r.columns(
+        "unmatched", rows="count", defaults="count"
+    )
+    return [r.heading("joins.title"), Table(columns, rows), r.note("joins.note")]
 
 
 def _panel(r: Report) -> list[Block]:

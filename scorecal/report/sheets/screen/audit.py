@@ -12,7 +12,9 @@ def audit(r: Report) -> Sheet:
     run, files = r.results.run, r.results.data.files
     about = [(r.words("column.run"), run.name)] * bool(run.name) + [(r.words("audit.created"), run.created)]
     samples = (file for card in r.cards.values() if card.development for file in card.development.files)
-    files = list(dict.fromkeys([*files, *samples]))
+    files = list(
+        dict.fromkeys([*files, *(file for join in r.results.data.joins for file in join.files), *samples])
+    )
     hashes = [(source_name(file.name), file.sha256) for file in [*files, run.config_file] if file]
     hashes.append((r.words("audit.resolved"), run.config_sha256))
     for name, card in r.cards.items():
