@@ -121,6 +121,8 @@ class Bench:
         csv = write_csv([with_closing_dates(self.frame[COLUMNS])], self.folder / "wide.csv")
         once = run("CSV, closing dates", csv, CLOSED)
         self.command("replay, each quarter", ("one run", once), "replay", config(csv, CLOSED))
+        self.joined()
+        csv = write_csv([with_closing_dates(self.frame[COLUMNS])], self.folder / "wide.csv")
         run("CSV, current level", csv, CLOSED, sections='[target]\nbasis = "current"')
         self.frame[COLUMNS].to_parquet(parquet := self.folder / "book.parquet")
         run("Parquet", parquet)
@@ -130,6 +132,31 @@ class Bench:
         settings, frame = config(self.csv), self.frame[COLUMNS]
         seconds = best_of(lambda: sc.run(settings, data=frame), budget=0)
         show("sc.run, DataFrame, no start-up", self.rows, seconds, *self.baseline)
+
+    def joined(self):
+        """The outcome as a list of defaults, beside the same run with it in the data. One loan in 20 defaults."""
+        frame = self.frame[[*COLUMNS, "account"]].assign(
+            bad=lambda rows: rows["bad"].mask(rows.index % 80 == 0, 1)
+        )
+        whole = self.command(
+            "run, CSV, outcome in the file",
+            self.baseline,
+            "run",
+            config(write_csv([frame], self.folder / "wide.csv")),
+            repeats=2,
+        )
+        write_csv([frame.loc[frame["bad"] == 1, ["account", "bad"]]], self.folder / "defaults.csv")
+        join = 'join = [{ path = "defaults.csv", on = "account" }]\ndefault_value = 1\ngood_value = [""]'
+        settings = config(
+            write_csv([frame.drop(columns="bad")], self.folder / "wide.csv"), f"{DATED}\n{join}"
+        )
+        self.command(
+            f"run, CSV, {frame['bad'].sum():,} defaults joined",
+            ("no join", whole),
+            "run",
+            settings,
+            repeats=2,
+        )
 
     def cycle(self):
         settings, read, scored = config(self.csv), bare_read(self.csv), self.folder / "scored.csv"

@@ -20,4 +20,8 @@ def test_no_figure_has_moved(case):
     found = figures(case)
     assert found.keys() == KEPT["cases"][case].keys()
     for card, kept in KEPT["cases"][case].items():
-        assert {key: found[card][key] for key in kept} == approx(kept, rel=1e-6, abs=1e-9)
+        wanted = {
+            key: approx(one, rel=1e-6, abs=1e-9) if isinstance(one, float) else one
+            for key, one in kept.items()
+        }
+        assert {key: found[card][key] for key in kept} == wanted
