@@ -21,6 +21,7 @@ class Confirmed(Section):
     undated_defaults: bool = False
     unmatched_defaults: bool = False
     where_ignores_outcome: bool = False
+    defaults_come_at_once: bool = False
     no_other_defaults: bool = False
     open_without_exposure: bool = False
     one_score_version: bool = False

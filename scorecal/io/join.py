@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scorecal.core.arrays import Integers, Mask
 from scorecal.core.errors import ScorecalError, listing
 from scorecal.core.labels import Labels, label_key
 from scorecal.io.chunk import Chunk, Field
+from scorecal.io.columns import as_text
+from scorecal.io.header import locate
 from scorecal.io.ids import combined
 from scorecal.io.reader import Reader
 from scorecal.io.source import Source
@@ -22,7 +25,8 @@ class JoinedFile:
 
     def __init__(self, source: Source, on: Sequence[str], wanted: Sequence[Field]) -> None:
         self.source, self.keys = source, [Field(name, "id") for name in on]
-        header = set(map(label_key, next(source.readers(on)).header)) - set(map(label_key, on))
+        self.reader = next(source.readers(on))
+        header = set(map(label_key, self.reader.header)) - set(map(label_key, on))
         self.fields = [field for field in wanted if label_key(field.name) in header]
         chunks, size = [], 0
         for chunk in source.chunks([*self.keys, *self.fields]):
@@ -34,6 +38,8 @@ class JoinedFile:
             chunks.append(chunk)
         self._rows = _with_empty_row(chunks)
         self.matched = np.zeros(size, dtype=bool)
+        self._latest = np.empty(0, dtype=np.intp)
+        self._cells: dict[str, pa.Array] = {}
         key = combined([self._rows.ids[field] for field in self.keys])
         # An empty key matches nothing, so it leads to the empty row like any other that is not found.
         self._positions = np.append(np.flatnonzero(key), size)
@@ -62,6 +68,7 @@ class JoinedFile:
     def add_to(self, chunk: Chunk) -> Mask:
         """Give the chunk this file's columns, which are empty in the rows without a match. Returns those rows."""
         rows = self._positions[self._index.get_indexer(combined([chunk.ids[field] for field in self.keys]))]
+        self._latest = rows
         is_unmatched = rows == len(self.matched)
         self.matched[rows[~is_unmatched]] = True
         for kind in ("numbers", "labels", "dates", "ids", "periods"):
@@ -70,6 +77,17 @@ class JoinedFile:
                 {field: _taken(columns[field], rows) for field in self.fields if field in columns}
             )
         return is_unmatched
+
+    def cells(self, name: str, rows: Integers) -> pa.Array:
+        """Any of this file's columns as text, for some rows of the chunk that it was last added to."""
+        if name not in self._cells:
+            parts = []
+            for reader, batch, _ in self.source.scan(
+                self.keys, also=lambda one: [locate(name, one.header, one.name)]
+            ):
+                parts.append(as_text(batch.columns[locate(name, reader.header, reader.name)]))
+            self._cells[name] = pa.concat_arrays([*parts, pa.nulls(1, pa.string())])
+        return self._cells[name].take(self._latest[rows])
 
 
 def _taken(column: Any, rows: Integers) -> Any:

@@ -1,7 +1,7 @@
 """Who the rows belong to: whether ids repeat, how regularly, and the refusal of one that stands twice."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +30,15 @@ class Accounts:
     hashes: NDArray[np.uint64]
     named: Mask
     day: Integers | None
+    _by_period: dict[str, list[tuple[int, Integers]]] = field(default_factory=dict, init=False)
 
-    def periods(self, unit: str) -> Iterator[tuple[int, Integers]]:
+    def periods(self, unit: str) -> list[tuple[int, Integers]]:
         """Each day ("D") or month ("M") from the first, as its month's number and its rows with an id."""
+        if unit not in self._by_period:
+            self._by_period[unit] = list(self._sorted(unit))
+        return self._by_period[unit]
+
+    def _sorted(self, unit: str) -> Iterator[tuple[int, Integers]]:
         assert self.day is not None
         usable = self.named & (self.day != NO_DAY)
         if not usable.any():
@@ -53,10 +59,33 @@ class Accounts:
         for month, start, end in zip(month_number(periods).tolist(), ends, ends[1:], strict=False):
             yield month, order[start:end]
 
+    def among(self, chosen: Mask) -> "Accounts":
+        return replace(self, named=self.named & chosen)
+
+    def interval(self) -> int | None:
+        """The months between an account's snapshots, or None if the rows are not snapshots."""
+        if self.day is None:
+            return None
+        latest = np.full(len(self.hashes), -1, dtype=np.int32)
+        months: list[int] = []
+        steps: list[Integers] = []
+        for month, rows in self.periods("D"):
+            if month not in months[-1:]:
+                months.append(month)
+            owner = self.number[rows]
+            before, latest[owner] = latest[owner], len(months) - 1
+            steps.append(np.bincount(len(months) - 1 - before[before >= 0]))
+        repeats = np.zeros(len(months) + 1)
+        for counts in steps:
+            repeats[: len(counts)] += counts
+        if repeats.sum() < _REPEATING * self.named.sum() or 2 * repeats.max() <= repeats.sum():
+            return None
+        return months[-1] - months[-1 - int(repeats.argmax())] or 1
+
     def least_from_then_on(self, values: Integers) -> Integers:
         """For each row, the least of its own value and those of its account's later rows."""
         found, least = values.copy(), np.full(len(self.hashes), NEVER, dtype=values.dtype)
-        for _, rows in reversed(list(self.periods("D"))):
+        for _, rows in reversed(self.periods("D")):
             np.minimum.at(least, self.number[rows], values[rows])
             found[rows] = least[self.number[rows]]
         return found
@@ -77,7 +106,7 @@ class IdColumn:
 
     def add(self, chunk: Chunk) -> NDArray[np.uint64]:
         """Returns the chunk's ids."""
-        self._ids.append(combined([chunk.ids[field] for field in self._id]))
+        self._ids.append(combined([chunk.ids[column] for column in self._id]))
         if self._date:
             self._days.append(day_numbers(chunk.dates[self._date], NO_DAY))
         if REPEATS in chunk.numbers:
@@ -93,56 +122,33 @@ class IdColumn:
         day, self._days = np.concatenate(self._days) if self._days else None, []
         return Accounts(*number_obligors(ids), named, day)
 
-    def interval(
-        self, accounts: Accounts, chosen: Mask | None, place: Callable[[list[int]], str], *, monthly: bool
-    ) -> int | None:
-        """The months between an account's snapshots, or None if the `chosen` rows, or else all, are not snapshots.
-
-        It stops if an id stands twice on a day or, with `monthly`, in a month. `place` names rows.
-        """
+    def refuse_duplicates(
+        self, accounts: Accounts, place: Callable[[list[int]], str], *, monthly: bool
+    ) -> None:
+        """Stop if an id stands twice on a day or, with `monthly`, in a month. `place` names rows."""
         if accounts.day is None:
-            return None
-        size = len(accounts.number) if chosen is None else int(chosen.sum())
-        accounts = accounts if chosen is None else replace(accounts, named=accounts.named & chosen)
-        assert accounts.day is not None
-        copies = (
-            np.concatenate(self._copies) & accounts.named & (accounts.day != NO_DAY)
-            if self._copies
-            else np.zeros(1, bool)
-        )
+            return
+        copies = np.zeros(1, dtype=bool)
+        if self._copies:
+            copies = np.concatenate(self._copies) & accounts.named & (accounts.day != NO_DAY)
         twice, example = int(copies.sum()), [int(copies.argmax())]
         marker = np.zeros(len(accounts.hashes), dtype=np.intp)
-        latest = np.full(len(accounts.hashes), -1, dtype=np.int32)
-        months: list[int] = []
-        steps: list[Integers] = []
-        for month, rows in accounts.periods("M" if monthly else "D"):
+        for _, rows in accounts.periods("M" if monthly else "D"):
             owner = accounts.number[rows]
             marker[owner] = rows
-            if len(again := rows[marker[owner] != rows]):
-                example = (
-                    example if twice else sorted([int(again[0]), int(marker[accounts.number[again[0]]])])
-                )
-                twice += len(again)
-            months += [month] if month not in months[-1:] else []
-            before, latest[owner] = latest[owner], len(months) - 1
-            steps.append(np.bincount(len(months) - 1 - before[before >= 0]))
+            again = rows[marker[owner] != rows]
+            if len(again) and not twice:
+                example = sorted([int(again[0]), int(marker[accounts.number[again[0]]])])
+            twice += len(again)
         if twice:
             day = np.datetime64(int(accounts.day[example[0]]), "D")
             when = f"in {day.astype('datetime64[M]')}" if monthly else f"on {day}"
             raise ScorecalError(
-                f"{place(example)}, column {listing([field.name for field in self._id])}: one id stands twice "
-                f"{when} ({twice:,} such repeats "
-                "in all), so it would count double. Remove the duplicates or, if these are separate accounts of "
-                'one obligor, use the account as id, or several columns:  id = ["bank", "loan"]. If the rows are of '
-                "several kinds, such as two models, keep one with where under [data]."
+                f"{place(example)}, column {listing([column.name for column in self._id])}: one id stands twice {when} "
+                f"({twice:,} such repeats in all), so it would count double. Remove the duplicates or, if these are "
+                'separate accounts of one obligor, use the account as id, or several columns:  id = ["bank", "loan"]. '
+                "If the rows are of several kinds, such as two models, keep one with where under [data]."
             )
-        repeats = np.zeros(len(months) + 1)
-        for counts in steps:
-            repeats[: len(counts)] += counts
-        if repeats.sum() < _REPEATING * size or 2 * repeats.max() <= repeats.sum():
-            return None
-        step = int(repeats.argmax())
-        return months[-1] - months[-1 - step] or 1
 
 
 def _repeats(ids: NDArray[np.uint64], named: Mask) -> bool:

@@ -208,11 +208,13 @@ class Reduction:
         """
         _release_memory()
         accounts, interval, panel = ids.accounts(), None, None
-        if accounts:
-            found = [
-                ids.interval(accounts, rows, place, monthly=bool(self._arrears)) for rows in self._books()
-            ]
-            interval = min(filter(None, found), default=None)
+        for rows in self._books() if accounts else ():
+            assert accounts
+            book = accounts if rows is None else accounts.among(rows)
+            ids.refuse_duplicates(book, place, monthly=bool(self._arrears))
+            # A where may keep one snapshot of each account, and another card's rows need not be snapshots.
+            if not (interval or self._arrears):
+                interval = book.interval() or (None if rows is None else accounts.interval())
         if self._arrears:
             outcomes, panel = self._arrears.outcomes(accounts)
             self._complete(outcomes)

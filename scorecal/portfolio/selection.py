@@ -71,10 +71,11 @@ class RowFilter:
             return chunk.labels[field].is_among(condition)
         values = chunk.dates[field] if condition.is_dated else chunk.numbers[field]
         holds = np.ones(chunk.size, dtype=bool)
-        if condition.low is not None:
-            holds &= values >= np.array(condition.low, values.dtype)
-        if condition.high is not None:
-            holds &= values <= np.array(condition.high, values.dtype)
+        for limit, is_within in ((condition.low, np.greater_equal), (condition.high, np.less_equal)):
+            if isinstance(limit, float):  # A 4-byte float holds 0.7 as a number a little off it.
+                holds &= is_within(values, limit) | (values == float(np.float32(limit)))
+            elif limit is not None:
+                holds &= is_within(values, np.datetime64(limit))
         return holds
 
 

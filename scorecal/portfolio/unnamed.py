@@ -1,6 +1,6 @@
 """A bounded random sample of those columns that the config does not name, but that could change the result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.labels import label_key
 from scorecal.io.chunk import Chunk
 from scorecal.io.columns import as_text, distinct, plain
+from scorecal.io.join import JoinedFile
 from scorecal.io.reader import Batch, Reader
 from scorecal.io.survey import Profile
 from scorecal.portfolio.meaning import Entries, Interpreter
@@ -67,9 +68,17 @@ class Sampler:
     Defaults are drawn apart from the other rows, since they are few and say the most.
     """
 
-    def __init__(self, settings: DataSettings, named: Iterable[str], *, one_book: bool = False) -> None:
+    def __init__(
+        self,
+        settings: DataSettings,
+        named: Iterable[str],
+        *,
+        one_book: bool = False,
+        joins: Sequence[JoinedFile] = (),
+    ) -> None:
         """`one_book` says that no card has rows of its own, which might be snapshots where the others are not."""
-        self._may_stop = one_book
+        self._may_stop, self._joins = one_book and not joins, joins
+        self._joined: dict[str, JoinedFile] = {}
         self._settings, self._named = settings, set(map(label_key, named))
         self._roles: list[list[Profile]] | None = None
         self._random = np.random.default_rng(0)
@@ -97,20 +106,26 @@ class Sampler:
 
         The list is emptied when the rest of that file has nothing more to show.
         """
-        if self._roles is None and self.is_wanted and (first := reader.head(HEAD_ROWS)).size:
-            options, head = self._settings.read_options, first.columns.items()
-            self._choose(
-                [
-                    Profile(reader.header[at].strip(), cells, options, reader.presumes_point)
-                    for at, cells in head
-                ]
-            )
+        if self._roles is None and self.is_wanted and (head := self._head(reader)):
+            for file in self._joins:
+                known = {label_key(column.name) for column in head}
+                added = [column for column in self._head(file.reader) if label_key(column.name) not in known]
+                self._joined |= {column.name: file for column in added}
+                head += added
+            self._choose(head)
         keys = list(map(label_key, reader.header))
         self._positions = {
             name: keys.index(label_key(name)) for name in self._cells if label_key(name) in keys
         }
         self._wanted, self._file_start = list(self._positions.values()), len(self._parts)
         return self._wanted
+
+    def _head(self, reader: Reader) -> list[Profile]:
+        first, options = reader.head(HEAD_ROWS), self._settings.read_options
+        columns = first.columns.items() if first.size else ()
+        return [
+            Profile(reader.header[at].strip(), cells, options, reader.presumes_point) for at, cells in columns
+        ]
 
     def _choose(self, head: list[Profile]) -> None:
         settings, keys = self._settings, [label_key(column.name) for column in head]
@@ -154,8 +169,12 @@ class Sampler:
         score[covered] = card.scores(chunk, rows[covered])
         self._parts.append((ticket, bad, count, weight, chunk.dates[date][rows] if date else rows, score))
         for name, parts in self._cells.items():
-            at = self._positions.get(name)
-            parts.append(pa.nulls(len(rows)) if at is None else plain(batch.columns[at].take(rows)))
+            if name in self._joined:
+                parts.append(self._joined[name].cells(name, rows))
+            elif (at := self._positions.get(name)) is not None:
+                parts.append(plain(batch.columns[at].take(rows)))
+            else:
+                parts.append(pa.nulls(len(rows)))
         if self._may_stop and batch.done < 1 and self._ids_are_unique():
             self._wanted.clear()
 
@@ -245,7 +264,7 @@ def _possible_weights(
         return found
     for column in columns:
         own, values = distinct(column.cells)
-        follows = len(values) == len(labels) == len(pd.unique(own * 2 + codes))
+        follows = len(own) == len(codes) and len(values) == len(labels) == len(pd.unique(own * 2 + codes))
         follows = follows and not column.named(_STATUS)
         if follows and column not in found and column.numbers and (column.numbers.values > 0).all():
             found.append(column)

@@ -522,3 +522,27 @@ def test_init_offers_the_labels_of_a_panel(panel, kind, tmp_path):
     else:
         frame = frame.assign(bucket=np.array(["Current", "1-29", "30-89", "90+"])[panel["cycle"]])
     assert counts(frame, PANEL | {"arrears": drafted(frame, tmp_path)[1]["arrears"]}) == right(panel)
+
+
+def test_one_snapshot_of_each_account_keeps_the_defaults_that_later_rows_date(panel):
+    frame = panel.assign(on=(panel["month"] + "-15").where(panel["cycle"] == 3))
+    assert counts(frame, PANEL | {"default_date": "on", "where": {"age": 3}}) == right(
+        panel, panel["age"] == 3
+    )
+
+
+@pytest.mark.parametrize("settings", [{"id": None}, {"default": "now"}])
+def test_a_date_on_its_own_row_stops_a_run_that_cannot_carry_it_back(panel, settings):
+    frame = panel.assign(now=panel["cycle"] == 3, on=(panel["month"] + "-15").where(panel["cycle"] == 3))
+    assert "only in the snapshot of the default" in stopped(frame, PANEL | {"default_date": "on"} | settings)
+
+
+def test_an_undeclared_weight_is_found_in_a_joined_file(book, given_as):
+    weights = book[["loan"]].assign(weight=np.where(book["bad"] == 1, 1, 10))
+    settings = DATED | {"default": "bad", "join": [{"path": given_as("csv", weights), "on": "loan"}]}
+    assert lines(stopped(book, settings))[0] == {"weight": "weight"}
+
+
+def test_a_range_includes_its_ends_in_a_column_of_short_floats(book):
+    frame = book.assign(ltv=np.resize(np.float32([0.6, 0.7, 0.8, 0.9]), len(book)))
+    assert counts(frame, {"default": "bad", "where": {"ltv": {"from": 0.7, "to": 0.8}}})[0] == len(book) / 2

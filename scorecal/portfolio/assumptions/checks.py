@@ -10,7 +10,7 @@ from scorecal.core.errors import ScorecalError
 from scorecal.core.labels import label_key
 from scorecal.core.wording import Phrase, english, phrase
 from scorecal.portfolio.assumptions.doubt import Case, Doubt
-from scorecal.portfolio.assumptions.follow_up import gaps, other_endings, undated_defaults
+from scorecal.portfolio.assumptions.follow_up import dated_on_own_row, gaps, other_endings, undated_defaults
 from scorecal.portfolio.assumptions.maturity import stale_extract, undeclared_date
 from scorecal.portfolio.assumptions.outcomes import blank_outcomes, state_as_outcome, undeclared_id
 from scorecal.portfolio.assumptions.rows import mixed_ages, selects_on_outcome, unmatched_defaults
@@ -24,6 +24,7 @@ CHECKS: tuple[Callable[[Case], Iterator[Doubt]], ...] = (
     selects_on_outcome,
     gaps,
     other_endings,
+    dated_on_own_row,
     undated_defaults,
     blank_outcomes,
     undeclared_weight,

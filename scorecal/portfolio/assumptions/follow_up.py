@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scorecal.core.wording import phrase
 from scorecal.portfolio.assumptions.doubt import MATERIAL, Case, Doubt, toml_key
-from scorecal.portfolio.strata import UNKNOWN_AGE, month_text
+from scorecal.portfolio.strata import UNKNOWN_AGE, RowStatus, month_text
 
 _COMMON_GAPS = 0.05
 # More lost months than this are the way the extract was made, and not a few missing files.
@@ -66,6 +66,24 @@ def other_endings(case: Case) -> Iterator[Doubt]:
             "If those accounts are closed, list their status under closed_value in arrears, or give under [data]:\n"
             f"  where = {{ {toml_key(settings.exposure)} = {{ from = 0.01 }} }}",
             "open_without_exposure",
+        )
+
+
+def dated_on_own_row(case: Case) -> Iterator[Doubt]:
+    """A date of default that stands only in the snapshot of that default leaves all the earlier ones good."""
+    settings, strata, rows = case.config.data, case.strata, case.rows
+    if not settings.default_date or settings.arrears:
+        return
+    at_once = rows @ (strata.has(RowStatus.IN_DEFAULT) | (strata.bad & (strata.age == 0)))
+    later = rows @ (strata.bad & strata.scored & (strata.age > 0))
+    if at_once >= 2 * _FEWEST_UNDATED and later < MATERIAL * at_once:
+        remedy = (
+            "If the rows are snapshots, give the account under [data], in one column or several:  id = [...]"
+        )
+        yield Doubt(
+            phrase("assumption.own_row", column=settings.default_date, at_once=at_once, later=later),
+            remedy + (", and remove default." if settings.default else "."),
+            "defaults_come_at_once",
         )
 
 

@@ -16,9 +16,8 @@ def _joins(r: Report) -> list[Block]:
         [short(one.name), one.rows, one.defaults, one.unmatched_rows, one.unmatched_defaults]
         for one in data.joins
     ]
-    rows.append(
-        [r.words("joins.data"), data.rows, data.defaults, data.unmatched_rows, data.unmatched_defaults]
-    )
+    lost = data.unmatched_defaults if all(one.defaults is None for one in data.joins) else None
+    rows.append([r.words("joins.data"), data.rows, data.defaults, data.unmatched_rows, lost])
     columns = r.columns(file="text", rows="count", defaults="count") + r.columns(
         "unmatched", rows="count", defaults="count"
     )
