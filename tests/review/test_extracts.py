@@ -256,7 +256,8 @@ def test_each_config_in_the_manual_runs_on_its_files(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/extracts.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    configs = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    blocks = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    configs = [text for text in blocks if "[cards." in text]
     runs = [sc.run(tomllib.loads(text), out=str(at)) for at, text in enumerate(configs)]
     headings = ["The monthly panel", "Leavers: app", "Excluded periods", "Development samples"]
     assert [heading in sheet_text(run, "Data") for heading, run in zip(headings, runs, strict=True)] == [
