@@ -19,8 +19,8 @@ from benchmarks.books import book
 from benchmarks.commands import write_csv
 from benchmarks.extracts import AS_OF, TIMINGS, loans, panel, performing, undersampled
 from scorecal.config.file import ConfigFile
-from scorecal.portfolio.assumptions import check_assumptions
-from scorecal.portfolio.unnamed import Sampler
+from scorecal.data.assumptions import check_assumptions
+from scorecal.data.undeclared import Sampler
 from scorecal.runs.run import read
 
 DATED = {"date": "opened", "horizon_months": 12, "as_of": AS_OF}

@@ -32,7 +32,7 @@ from benchmarks.histories import (
     known_at,
 )
 from scorecal.config.file import ConfigFile
-from scorecal.portfolio.strata import month_end
+from scorecal.data.strata import month_end
 from scorecal.review.replay import walk
 from scorecal.runs.run import read
 

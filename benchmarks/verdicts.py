@@ -1,6 +1,6 @@
 """How often the lights and decisions are right, on seeded synthetic books.
 
-python -m benchmarks.verdicts [--runs 400]
+python -m benchmarks.check_results [--runs 400]
 """
 
 import argparse
@@ -14,9 +14,9 @@ from scorecal.config.file import ConfigFile
 from scorecal.review.analysis import analyse
 from scorecal.review.card import card_of
 from scorecal.review.checks import run_checks
-from scorecal.review.checks.case import case_of
+from scorecal.review.checks.card_review import review_of
 from scorecal.review.holdout import split_of
-from scorecal.review.pipeline import calibrate, proposal_for, ruling_on
+from scorecal.review.pipeline import calibrate, decision_on, proposal_for
 from scorecal.review.reference import as_approved
 from scorecal.runs.run import read
 
@@ -52,7 +52,7 @@ def levelled(data, approved=None, **options):
 
 
 def approval(first):
-    ruling = ruling_on(first)
+    ruling = decision_on(first)
     return as_approved(first, ruling, proposal_for(first, ruling.action))
 
 
@@ -62,8 +62,8 @@ def decision(random, card=None, **change):
     later = levelled(
         pd.concat([first, book(random, 2025, **change)]), approval(levelled(first, card=card)), card=card
     )
-    return ruling_on(
-        later, run_checks(case_of(later, later.card.in_force.calibration, None, [])).alarms
+    return decision_on(
+        later, run_checks(review_of(later, later.card.in_force.calibration, None, [])).alarms
     ).decision
 
 
@@ -97,8 +97,8 @@ def is_red(random, design, low=0.0):
         chance = np.where(data["bad"], 0.8, np.where(data["points"] > 600, 0.05, 0.15))
         data, settings["weight"] = data.assign(weight=1 / chance)[random.random(len(data)) < chance], "weight"
     first = levelled(data, data_settings=settings, **sections)
-    case = case_of(first, proposal_for(first, "refit").final, split_of(first.card, [first.card]), [])
-    verdicts = run_checks(case).verdicts
+    case = review_of(first, proposal_for(first, "refit").final, split_of(first.card, [first.card]), [])
+    verdicts = run_checks(case).check_results
     return any(verdicts[name].light.status == "red" for name in ("portfolio", "grades"))
 
 

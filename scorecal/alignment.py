@@ -15,7 +15,7 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.core.score import log_odds_of
-from scorecal.validation.agreement import agreement, overlap
+from scorecal.statistics.agreement import agreement, overlap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency
 
 import scorecal as sc
 from scorecal.core.grouping import group_rows
-from scorecal.validation.agreement import agreement
+from scorecal.statistics.agreement import agreement
 
 SCALE = sc.PointsScale(600, 50, 20)
 GRADES = {"A": 0.02, "B": 0.05, "C": 0.12, "D": 1}

@@ -1,18 +1,42 @@
 """The [data] section of a config: which columns to read, and what they mean."""
 
+from collections.abc import Mapping, Sequence
+from datetime import date
 from datetime import date as Date
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from scorecal.config.confirmed import Confirmed
 from scorecal.config.outcomes import MOST_EXCLUSIONS, Arrears, Exclusion
 from scorecal.config.rows import MOST_JOINS, Condition, Join
 from scorecal.config.section import REFIT, REPORT, LabelList, Section
 from scorecal.core.outcomes import OutcomeCoding
 from scorecal.io.date_formats import check_date_format
 from scorecal.io.source import ReadOptions
+
+_Labels = str | float | Sequence[str | float]
+
+
+class Confirmed(Section):
+    """The two dates must be the very ones that a stop names, so they lapse when the run moves on."""
+
+    complete_as_of: date | None = None
+    mature_until: date | None = None
+    unused_columns: LabelList = Field(default_factory=list)
+    blanks_are_unknown: bool = False
+    not_sampled: bool = False
+    outcome_looks_ahead: bool = False
+    gaps: bool = False
+    missing_months: LabelList = Field(default_factory=list)
+    undated_defaults: bool = False
+    unmatched_defaults: bool = False
+    where_ignores_outcome: bool = False
+    defaults_come_at_once: bool = False
+    no_other_defaults: bool = False
+    open_without_exposure: bool = False
+    one_score_version: bool = False
+    new_rows: bool = False
 
 
 def _one_or_several(given: Any) -> Any:
@@ -182,3 +206,41 @@ class DataSettings(Section):
             columns=self.columns,
             counts=self.count is not None,
         )
+
+
+class DataKeywords(TypedDict, total=False):
+    """Every setting of `DataSettings` but its path."""
+
+    encoding: str
+    sheet: str | int
+    separator: str
+    decimal: Literal[".", ","]
+    day_first: bool
+    date_format: str
+    columns: Sequence[str]
+    join: Sequence[Mapping[str, object]]
+    where: Mapping[str, object]
+    default: str
+    default_at: float
+    default_value: _Labels
+    good_value: _Labels
+    unknown_value: _Labels
+    default_date: str
+    closed_date: str
+    arrears: Mapping[str, _Labels]
+    probation_months: int
+    weight: str
+    count: str
+    id: str | Sequence[str]
+    segment: str
+    exposure: str
+    sample: str
+    test_value: _Labels
+    date: str
+    horizon_months: int
+    as_of: str | Date
+    all_mature: bool
+    snapshot: bool
+    exclude: Sequence[Mapping[str, str | Date]]
+    exact_scores: bool
+    confirmed: Mapping[str, object]

@@ -2,29 +2,73 @@
 
 from collections.abc import Mapping
 from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, JsonValue, model_validator
 from pydantic_core import to_jsonable_python
 
 from scorecal.config.data import DataSettings
-from scorecal.config.development import DevelopmentSettings
 from scorecal.config.policy import Policy
 from scorecal.config.section import NOTHING, REFIT, REPORT, LabelList, OnChange, Section, Share, tracked
 from scorecal.config.use import MOST_CUT_OFFS, ImpactSettings, PortfolioSettings
 from scorecal.core.errors import suggestion
 from scorecal.core.labels import label_key
-from scorecal.core.outcomes import as_list
+from scorecal.core.outcomes import OutcomeCoding, as_list
 from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.core.score import Direction, ScoreType, choice
 from scorecal.fitting.methods import METHODS
 
+_RATES = ("sample_rate", "population_rate")
 MOST_CARDS = 50
 # Every setting that says what a card's PDs mean and how they are graded, by name.
 Definition = Mapping[str, JsonValue]
 # The part of a definition that says which rows the other cards in `use` take from this one.
 _OTHERS = "other_cards_in_use"
 Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+def _texts(paths: Any) -> Any:
+    return [str(path) if isinstance(path, Path) else path for path in as_list(paths)]
+
+
+class DevelopmentSettings(Section):
+    """With `path`, that file gives the card's shape. Its columns are named as in the run's data, unless given here.
+
+    `folder` is that of the config, which the paths are relative to.
+    """
+
+    sample_rate: Share | None = None
+    population_rate: Share | None = None
+    path: Annotated[list[str], BeforeValidator(_texts), REFIT] = Field(default_factory=list)
+    sheet: str | int | None = None
+    score: str | None = None
+    default: str | None = None
+    default_value: LabelList = Field(default_factory=list)
+    good_value: LabelList = Field(default_factory=list)
+    unknown_value: LabelList = Field(default_factory=list)
+    count: str | None = None
+    folder: Path = Field(default=Path(), exclude=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = [key for key, value in self.model_dump().items() if value and key not in _RATES]
+        if given and not self.path:
+            raise ValueError(
+                f'{given[0]} describes the development file, so it needs  path = "development.csv".'
+            )
+        if self.sample_rate and self.path:
+            raise ValueError("sample_rate is counted in the file that path names. Remove one of the two.")
+        if self.sample_rate and not self.population_rate:
+            raise ValueError(
+                "development needs population_rate too. If the sample was not drawn by outcome, give only that."
+            )
+        OutcomeCoding.of(self.default_value, self.good_value, self.unknown_value)
+        return self
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.folder / Path(path).expanduser() for path in self.path]
 
 
 class Points(Section):

@@ -1,14 +1,19 @@
-"""How cards are put to use: which of them gives an account its PD, and what that does to the book."""
+"""How cards are put to use: which card gives an account its PD, and the cut-offs and losses that follow."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from scorecal.config.section import REFIT, Section, Share
+from scorecal.core.arrays import Integers, Mask
+from scorecal.core.labels import Labels
 from scorecal.core.outcomes import as_list
-from scorecal.validation.capital import AssetClass
+from scorecal.statistics.capital import AssetClass
 
 MOST_CUT_OFFS = 20
+NO_CARD = -1
 
 
 class PortfolioSettings(Section):
@@ -43,3 +48,28 @@ class ImpactSettings(Section):
         if self.asset_class != "corporate" and (self.maturity or self.sales):
             raise ValueError('maturity and sales apply only to  asset_class = "corporate".')
         return self
+
+
+def covered(where: Mapping[str, Sequence[str]], labels: Callable[[str], Labels], size: int) -> Mask:
+    """Which of `size` rows lie in a card's `where`. `labels` gives a column by its name."""
+    found = np.ones(size, dtype=bool)
+    for column, wanted in where.items():
+        found &= labels(column).is_among(wanted)
+    return found
+
+
+def precedence(cards: int) -> list[tuple[int, bool]]:
+    """The tries in order: a card's position in `use`, and whether it needs an ordinary score.
+
+    The first card that covers the row and has an ordinary score is used; failing that, the first that covers it.
+    """
+    return [(card, needs_ordinary) for needs_ordinary in (True, False) for card in range(cards)]
+
+
+def used_card(covers: Sequence[Mask], ordinary: Sequence[Mask]) -> Integers:
+    """Each row's card, as a position in `use`, or `NO_CARD`. Both arguments hold one mask for each card."""
+    tries = precedence(len(covers))
+    holds = [
+        covers[card] & ordinary[card] if needs_ordinary else covers[card] for card, needs_ordinary in tries
+    ]
+    return np.select(holds, [card for card, _ in tries], NO_CARD)

@@ -100,8 +100,8 @@ def _newton(table: ScoreTable, centre: float, level: float, slope: float) -> tup
         if move > 1:  # A step that moves no log-odds by more than 1 always climbs.
             offset = table.score - centre
             log_odds, direction = level + slope * offset, d_level + d_slope * offset
-            height = log_likelihood(table, log_odds)
-            while step * move > 1 and log_likelihood(table, log_odds + step * direction) < height:
+            objective = log_likelihood(table, log_odds)
+            while step * move > 1 and log_likelihood(table, log_odds + step * direction) < objective:
                 step /= 2
         level, slope = level + step * d_level, slope + step * d_slope
         information = np.array([h0, h1, h2])
@@ -162,11 +162,11 @@ def firth(design: Floats, obligors: Floats, defaults: Floats) -> Floats:
         pds = expit(log_odds)
         weight = obligors * pds * expit(-log_odds)
         information = (design.T * weight) @ design
-        height = defaults @ log_odds - obligors @ np.logaddexp(0, log_odds)
-        return float(height + np.linalg.slogdet(information)[1] / 2), pds, weight, information
+        objective = defaults @ log_odds - obligors @ np.logaddexp(0, log_odds)
+        return float(objective + np.linalg.slogdet(information)[1] / 2), pds, weight, information
 
     coefficients = np.zeros(design.shape[1])
-    height, pds, weight, information = state(coefficients)
+    objective, pds, weight, information = state(coefficients)
     for _ in range(500):
         hat = weight * np.einsum("ij,ji->i", design, np.linalg.pinv(information, hermitian=True) @ design.T)
         # Each row acts as if it had `hat` more obligors, half of them defaults.
@@ -176,10 +176,10 @@ def firth(design: Floats, obligors: Floats, defaults: Floats) -> Floats:
             @ design.T
             @ (defaults - obligors * pds + hat * (0.5 - pds))
         )
-        while (trial := state(coefficients + step))[0] < height - 1e-12 * abs(height):
+        while (trial := state(coefficients + step))[0] < objective - 1e-12 * abs(objective):
             step /= 2
         coefficients = coefficients + step
-        height, pds, weight, information = trial
+        objective, pds, weight, information = trial
         if np.abs(step).max() < 1e-12 * max(1.0, np.abs(coefficients).max()):
             break
     return coefficients

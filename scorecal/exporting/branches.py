@@ -8,9 +8,9 @@ import numpy as np
 
 from scorecal.core.rule import Rule
 from scorecal.exporting.card import Deployed, listed_scores
+from scorecal.exporting.intervals import Interval, Linear, lines
 from scorecal.exporting.language import Choice, Dialect, Value
 from scorecal.exporting.matching import by_label, is_among
-from scorecal.exporting.stretches import Linear, Stretch, lines
 
 T = TypeVar("T")
 
@@ -34,11 +34,11 @@ class Writer:
 
     def grade(self, card: Deployed) -> Choice:
         listed = [row.grade for row in card.figures(listed_scores(self.rule))]
-        return self._choice(listed, card.grade_stretches, self.dialect.text)
+        return self._choice(listed, card.grade_intervals, self.dialect.text)
 
     def flag(self, card: Deployed) -> Choice:
         listed = self.rule.flags(listed_scores(self.rule)).tolist()
-        return self._choice(listed, card.flag_stretches, self.dialect.text)
+        return self._choice(listed, card.flag_intervals, self.dialect.text)
 
     def ordinary(self) -> Choice:
         """0 for a missing score or a special code, and otherwise 1.
@@ -56,13 +56,13 @@ class Writer:
     def _choice(
         self,
         listed: Sequence[T | None],
-        stretches: Callable[[], list[Stretch[T | None]]],
+        intervals: Callable[[], list[Interval[T | None]]],
         write: Callable[[T | None], str],
     ) -> Choice:
         branches, dialect = self._listed(list(map(write, listed)), write(None)), self.dialect
         if self.rule.score.grades:
             return Choice(branches)
-        *bounded, final = stretches()
+        *bounded, final = intervals()
         ranges: list[tuple[str, Value]] = [
             (dialect.operation(s.limit[0], self._number, dialect.number(s.limit[1])), write(s.value))
             for s in bounded

@@ -9,7 +9,7 @@ from scorecal.core.arrays import Floats, Mask
 from scorecal.core.errors import ScorecalError
 from scorecal.core.rule import Rule
 from scorecal.core.segments import SegmentedRule
-from scorecal.exporting.stretches import Stretch, crossing_cuts, rule_cuts, stretches, without_codes
+from scorecal.exporting.intervals import Interval, crossing_cuts, intervals, rule_cuts, without_codes
 
 if TYPE_CHECKING:  # scorecal.core.scales imports Calibration, whose to_sql imports this package.
     from scorecal.core.scales import MasterScale, PointsScale
@@ -94,12 +94,12 @@ class Deployed:
         """From the log-odds, since a PD near 1 has lost digits."""
         return self.points.offset - self.points.factor * log_odds
 
-    def grade_stretches(self) -> list[Stretch[str | None]]:
+    def grade_intervals(self) -> list[Interval[str | None]]:
         cuts = crossing_cuts(self.rule, self.grades.limits)
-        return stretches(cuts, lambda scores: [row.grade for row in self.figures(scores, codes=False)])
+        return intervals(cuts, lambda scores: [row.grade for row in self.figures(scores, codes=False)])
 
-    def flag_stretches(self) -> list[Stretch[str | None]]:
-        return stretches(rule_cuts(self.rule), lambda scores: without_codes(self.rule).flags(scores).tolist())
+    def flag_intervals(self) -> list[Interval[str | None]]:
+        return intervals(rule_cuts(self.rule), lambda scores: without_codes(self.rule).flags(scores).tolist())
 
 
 @dataclass(frozen=True, eq=False)

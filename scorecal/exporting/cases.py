@@ -12,8 +12,8 @@ from scorecal.core.arguments import labels_of
 from scorecal.core.labels import Labels
 from scorecal.core.rule import Rule
 from scorecal.exporting.card import Cell, Deployed, Deployment, Figures, listed_scores, written
+from scorecal.exporting.intervals import after
 from scorecal.exporting.scoring import RowsToScore, score_rows
-from scorecal.exporting.stretches import after
 from scorecal.exporting.tables import ANY_OTHER, card_table, csv_bytes
 from scorecal.io.chunk import Coded
 
@@ -115,7 +115,7 @@ def _ends(card: Deployed) -> Iterator[tuple[str, float]]:
 
 def _boundaries(card: Deployed) -> Iterator[tuple[str, float]]:
     rule, names = card.rule, card.grades.names
-    for left, right in pairwise(card.grade_stretches()):
+    for left, right in pairwise(card.grade_intervals()):
         if (
             left.value is None
             or right.value is None

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from scorecal.config.precedence import precedence
+from scorecal.config.use import precedence
 from scorecal.core.arrays import Floats
 from scorecal.core.curve import LOG_ODDS_LIMIT
 from scorecal.core.rule import Rule
 from scorecal.exporting.card import Cell, Deployed, Deployment, Figures, listed_scores, written
-from scorecal.exporting.stretches import after, before, crossing_cuts
+from scorecal.exporting.intervals import after, before, crossing_cuts
 from scorecal.exporting.tables import card_table, csv_bytes
 from scorecal.io.atomic import file_stems
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scorecal import __version__
-from scorecal.config.precedence import precedence
+from scorecal.config.use import precedence
 from scorecal.core.rule import FLAGS
 from scorecal.core.segments import SegmentedRule
 from scorecal.exporting.branches import Writer, linear

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scorecal.config.precedence import covered, used_card
+from scorecal.config.use import covered, used_card
 from scorecal.core.arrays import Floats, Integers, distinct, repeats_often
 from scorecal.core.labels import Labels
 from scorecal.core.rule import FLAGS

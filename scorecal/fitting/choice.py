@@ -15,10 +15,10 @@ from scorecal.core.wording import Phrase, phrase
 from scorecal.fitting.platt import fit_platt
 from scorecal.fitting.shape import Shape
 from scorecal.fitting.smooth.average import Average, average_of
+from scorecal.fitting.smooth.binning import binning_of
 from scorecal.fitting.smooth.candidates import candidates_of
 from scorecal.fitting.smooth.curve import fit_smooth
 from scorecal.fitting.smooth.information import counts_of, rank_polynomials
-from scorecal.fitting.smooth.sketch import sketch_of
 
 _CLEAR_BEND = 1000.0
 _LIKELY_BEND = 2.0
@@ -33,7 +33,7 @@ _NEW_SHARE = 0.1
 def fit_auto(table: ScoreTable, sign: int, average: Average | None = None) -> Shape:
     """Platt's own curve where little is lost by it, with a band that allows for a bend too slight to see."""
     average = average or average_of(table, sign)
-    bands, ratio = average.sketch.bands, average.bayes_factor
+    bands, ratio = average.binning.bands, average.bayes_factor
 
     def smooth(why: Phrase) -> Shape:
         return replace(fit_smooth(table, sign, average), why=why)
@@ -64,8 +64,8 @@ def fit_auto(table: ScoreTable, sign: int, average: Average | None = None) -> Sh
 
 def _gain(average: Average, line: Curve) -> float:
     """How much higher a log-likelihood the average would have than the line on a new sample, were it true."""
-    bands, counts = average.sketch.bands, average.counts
-    smooth = average.sketch.spread @ average.log_odds
+    bands, counts = average.binning.bands, average.counts
+    smooth = average.binning.spread @ average.log_odds
     smooth += solve_shift(smooth, bands.weight, bands.rate)
     straight = np.interp(average.sign * bands.score, line.knots, line.log_odds)
     rows = counts.bad + counts.good
@@ -82,11 +82,11 @@ def bend_p_value(table: ScoreTable, sign: int) -> float:
     """
     if len(table) < 3 or not 0 < table.rate < 1 or len(table := held(table)) < 3:
         return 1.0
-    sketch = sketch_of(table, sign)
-    if is_separated(sketch.bands):
+    binning = binning_of(table, sign)
+    if is_separated(binning.bands):
         return 1.0
-    counts = counts_of(sketch, candidates_of(sketch))
-    rows = ScoreTable.of_counts(sketch.axis, counts.bad, counts.good)
+    counts = counts_of(binning, candidates_of(binning))
+    rows = ScoreTable.of_counts(binning.axis, counts.bad, counts.good)
     pds = expit(fit_line(rows).at(rows.score))
     information = rows.weight * pds * (1 - pds)
     root = np.sqrt(information / information.sum())

@@ -8,7 +8,7 @@ from scorecal.core.errors import UnsuitableError
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import phrase
 from scorecal.fitting.shape import Shape
-from scorecal.validation.isotonic import isotonic_steps
+from scorecal.statistics.scoring import isotonic_steps
 
 
 def fit_isotonic(table: ScoreTable, sign: int) -> Shape:

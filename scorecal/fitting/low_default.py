@@ -17,7 +17,7 @@ from scorecal.core.errors import ScorecalError, ScorecalWarning, UnsuitableError
 from scorecal.core.table import ScoreTable, held
 from scorecal.core.wording import phrase
 from scorecal.fitting.shape import Shape
-from scorecal.validation import one_factor
+from scorecal.statistics import one_factor
 
 _STEEPEST = 64.0
 # A score with more distinct values than a rating scale is cut into bands first.

@@ -15,7 +15,7 @@ from scorecal.core.score import ScoreType
 from scorecal.core.segments import SegmentLevel, Segments
 from scorecal.core.table import BySegment, ScoreTable
 from scorecal.fitting.shrinkage import GroupOutcomes, Levels, shrunk_levels
-from scorecal.validation.backtest import groups_of
+from scorecal.statistics.backtest import groups_of
 
 # Log-odds are pooled in bands this wide, within these limits.
 _BAND, _FURTHEST = 0.05, 15.0

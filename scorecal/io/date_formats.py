@@ -1,17 +1,52 @@
-"""Dates that need `date_format`: counts of days, and patterns such as %y%m%d."""
+"""The names of months, and dates that need `date_format`: counts of days, and patterns such as %y%m%d."""
 
 import datetime as dt
 import re
+import unicodedata
 from contextlib import suppress
+from functools import cache
 
 from scorecal.core.errors import ScorecalError
-from scorecal.io.months import month_named
 
+_NAMES = (
+    "january february march april may june july august september october november december",
+    "januar februar märz/mrz/maerz april mai juni juli august september oktober november dezember",
+    "jänner feber - - - - - - - - - -",
+    "januari februari maart/mrt april mei juni juli augustus september oktober november december",
+    "januar februar marts/mars april maj juni juli augusti september oktober november desember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre/setiembre octubre noviembre diciembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "styczeń luty marzec kwiecień maj czerwiec lipiec sierpień wrzesień październik listopad grudzień",
+    "stycznia lutego marca kwietnia maja czerwca lipca sierpnia września października listopada grudnia",
+    "январь февраль март апрель май июнь июль август сентябрь октябрь ноябрь декабрь",
+    "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
+    "ocak şubat mart nisan mayıs/mayis haziran temmuz ağustos eylül ekim kasım/kasim aralık/aralik",
+    "januari februari maret april mei juni juli agustus/agt september oktober november desember",
+)
 # Excel's is right from March 1900 on, since Excel takes 1900 for a leap year.
 EPOCHS = {"excel": dt.date(1899, 12, 30), "sas": dt.date(1960, 1, 1)}
 _COUNT = re.compile(r"(-?\d{1,7}|\d{9,12})(?:[.,]\d+)?")
 _DIGITS = {"%y": 2, "%Y": 4, "%m": 2, "%d": 2, "%j": 3}
 _OFFERED = ("excel", "sas", "%y%m%d", "%d%m%Y", "%m%d%Y", "%y-%b", "%y%b", "%y/%b", "%y %b")
+
+
+def _plain(word: str) -> str:
+    return "".join(sign for sign in unicodedata.normalize("NFKD", word.casefold()) if sign.isalpha())
+
+
+@cache
+def month_named(word: str) -> int:
+    """The month of which a word is the name, or its first three letters or more. 0 if none, or several."""
+    start = _plain(word)
+    months = {
+        month
+        for language in _NAMES
+        for month, names in enumerate(language.split(), 1)
+        if any(_plain(name).startswith(start) for name in names.split("/"))
+    }
+    return months.pop() if len(months) == 1 and len(start) >= 3 else 0
 
 
 def check_date_format(date_format: str) -> str:

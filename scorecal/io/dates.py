@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from scorecal.core.labels import label_key
 from scorecal.io.columns import MISSING, as_label_text, distinct, first_row, narrow, plain, quoted
-from scorecal.io.date_formats import EPOCHS, formatted, likely_formats, months_spanned
-from scorecal.io.months import month_named
+from scorecal.io.date_formats import EPOCHS, formatted, likely_formats, month_named, months_spanned
 from scorecal.io.reader import CellError
 from scorecal.io.totals import names_a_total
 
@@ -49,7 +48,7 @@ _FORMS = [
 _EITHER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 
 
-class Readings(NamedTuple):
+class DateReadings(NamedTuple):
     """A text as a date with the day first and with the month first, and the order that it proves.
 
     `months` is the length of the month, quarter or year that the text names, and 0 for a day.
@@ -78,7 +77,7 @@ def _date(year: str, month: int | str, day: int | str) -> dt.date | None:
 
 
 @lru_cache(maxsize=65_536)
-def readings(value: str) -> Readings:
+def readings(value: str) -> DateReadings:
     text = _FILLERS.sub("", label_key(value))
     if either := _EITHER.fullmatch(text):
         first, gap, second, year = either.groups()
@@ -87,7 +86,7 @@ def readings(value: str) -> Readings:
         # 24/01/31 may have the year first, so it does not prove that the day is.
         if proves and gap != "." and len(year) == 2 and _date(first, second, year):
             proves = None
-        return Readings(day_first, month_first, proves, gap == ".")
+        return DateReadings(day_first, month_first, proves, gap == ".")
     for form in _FORMS:
         if match := form.fullmatch(text):
             part = match.groupdict()
@@ -96,8 +95,8 @@ def readings(value: str) -> Readings:
             months = (
                 0 if part.get("d") else 3 if "q" in part else 1 if part.get("m") or "name" in part else 12
             )
-            return Readings(date, date, months=months)
-    return Readings(None, None)
+            return DateReadings(date, date, months=months)
+    return DateReadings(None, None)
 
 
 def days(column: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
@@ -158,18 +157,18 @@ def read_dates(
     return ParsedDates(first_days, spans[codes] if spans.any() else None)
 
 
-def _declared(text: str, date_format: str) -> Readings:
+def _declared(text: str, date_format: str) -> DateReadings:
     """A cell that lacks the format may still be a date that speaks for itself, as in another column."""
     if date := formatted(text, date_format):
-        return Readings(date, date, months=months_spanned(date_format))
+        return DateReadings(date, date, months=months_spanned(date_format))
     found = readings(text)
     # Where the format is digits, other digits are a mistake, and not a date of another form.
     is_number = text.strip().isdigit() and not (len(text.strip()) == 8 and date_format in EPOCHS)
     in_doubt = date_format not in EPOCHS and found.day_first != found.month_first
-    return Readings(None, None) if is_number or in_doubt else found
+    return DateReadings(None, None) if is_number or in_doubt else found
 
 
-def _half_swapped(texts: Sequence[str], found: Sequence[Readings]) -> list[int]:
+def _half_swapped(texts: Sequence[str], found: Sequence[DateReadings]) -> list[int]:
     """The dates that Excel may have read in the wrong order, if it left all the others as text."""
     typed = {at for at, text in enumerate(texts) if _EITHER.fullmatch(text.strip())}
     left = [found[at].day_first or found[at].month_first for at in typed]
@@ -201,7 +200,7 @@ def _check_epoch(dates: Sequence[dt.date], date_format: str) -> None:
         )
 
 
-def _fault(text: str, shown: str, found: Readings, order: bool | None, date_format: str | None) -> str:
+def _fault(text: str, shown: str, found: DateReadings, order: bool | None, date_format: str | None) -> str:
     if order is None:
         doubt = "day-first or month-first" if found.month_first else "day-first or year-first"
         return (

@@ -14,7 +14,7 @@ from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, require
 from scorecal.report.theme import load_look
-from scorecal.validation.backtest import reliability
+from scorecal.statistics.backtest import reliability
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,18 +1,17 @@
 """The workbooks of a run and of a validation: which sheets they have, in what order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scorecal.core.calibration import Calibration
 from scorecal.core.wording import Wording
-from scorecal.report.content import Sheet
+from scorecal.report.content import Block, Facts, Link, Sheet, Table, Value
 from scorecal.report.sheets.context import Report
 from scorecal.report.sheets.evidence.alignment import alignment
 from scorecal.report.sheets.evidence.backtests import backtests
 from scorecal.report.sheets.evidence.card import card_sheet
 from scorecal.report.sheets.evidence.challenger import challenger
 from scorecal.report.sheets.evidence.cohorts import cohorts
-from scorecal.report.sheets.evidence.contents import contents
 from scorecal.report.sheets.evidence.data import data
 from scorecal.report.sheets.evidence.history import history
 from scorecal.report.sheets.evidence.methods import methods
@@ -32,7 +31,7 @@ from scorecal.report.theme import Look
 from scorecal.report.xlsx.workbook import write_workbook
 from scorecal.results.run import Results
 
-_GIVEN = "given."
+_VALIDATION_KEYS = "given."
 
 
 def write_report(results: Results, calibrations: Mapping[str, Calibration], look: Look, path: Path) -> None:
@@ -48,7 +47,11 @@ def write_validation(
 ) -> None:
     """The same for calibrations that were given. A text under [given] stands in for the one of its name."""
     texts = look.wording.texts
-    own = {key.removeprefix(_GIVEN): text for key, text in texts.items() if key.startswith(_GIVEN)}
+    own = {
+        key.removeprefix(_VALIDATION_KEYS): text
+        for key, text in texts.items()
+        if key.startswith(_VALIDATION_KEYS)
+    }
     r = Report(results, calibrations, Wording({**texts, **own}), given=True)
     write_workbook(_bound(r, [summary(r)], [data(r), alignment(r), methods(r), segments(r)], []), look, path)
 
@@ -62,3 +65,17 @@ def _bound(
         sheet for sheet in (*sheets, policy(r), months(r), mapping(r), recompute(r), audit(r)) if sheet
     ]
     return [*paper, contents(r, [*paper, *evidence]), *evidence]
+
+
+def contents(r: Report, sheets: Sequence[Sheet]) -> Sheet:
+    holds = {r.words(f"sheet.{key}"): r.words(f"holds.{key}") for key in r.keys("holds")}
+    rows: list[list[Value]] = [
+        [Link(sheet.name, sheet.name), holds.get(sheet.name) or r.words("contents.card")]
+        for sheet in sheets
+        if not sheet.hidden
+    ]
+    blocks: list[Block] = [Table(r.columns(sheet="text", holds="prose"), rows)]
+    terms = [
+        (r.words(f"glossary.{key}.term"), r.words(f"glossary.{key}.means")) for key in r.keys("glossary")
+    ]
+    return r.sheet("contents", [*blocks, r.heading("policy.glossary"), Facts(terms)], tab="muted")

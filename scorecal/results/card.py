@@ -22,7 +22,7 @@ from scorecal.results.impact import Impact
 from scorecal.results.level import LevelResult
 from scorecal.results.lights import Light, Statistic
 from scorecal.results.rates import Cohort, ObservedBand, Period
-from scorecal.results.reference import Predecessor, Reference
+from scorecal.results.reference import ApprovedRecord, Reference
 from scorecal.results.use import Challenge, SegmentGain, SegmentLevels, Soundness, Swap
 
 Decision = Literal["initial", "insufficient", "keep", "watch", "shift", "refit", "redevelop"]
@@ -152,7 +152,7 @@ class CardResult:
     special: list[SpecialGroup]
     mapping: list[MappedScore]
     changes: list[str]
-    approved: Predecessor | None
+    approved: ApprovedRecord | None
     definition: Definition
     fingerprint: str
     reference: Reference

@@ -5,9 +5,9 @@ from math import nan
 
 from scorecal.core.arrays import Integers
 from scorecal.results.rates import GradeTest, GroupTest, Period, SegmentTest
-from scorecal.validation.goodness import HosmerLemeshow, NormalTest
-from scorecal.validation.scoring import Spiegelhalter
-from scorecal.validation.stability import Concentration, Migration
+from scorecal.statistics.goodness import HosmerLemeshow, NormalTest
+from scorecal.statistics.scoring import Spiegelhalter
+from scorecal.statistics.stability import Concentration, Migration
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from scorecal.core.wording import Sentence
 from scorecal.results.rates import Period, Rates
-from scorecal.validation.evaluation import Evaluation
+from scorecal.statistics.evaluation import Evaluation
 
 
 @dataclass(frozen=True)

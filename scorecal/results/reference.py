@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import nan
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,7 +15,10 @@ from scorecal.core.score import MISSING, ScoreType
 from scorecal.core.table import ScoreTable
 from scorecal.results.level import Margin
 from scorecal.results.rates import Months
-from scorecal.validation.stability import Psi, even_edges, psi
+from scorecal.statistics.stability import Psi, even_edges, psi
+
+# What stands for the infinite information of an exact calibration in strict JSON.
+_EXACT = 1e12
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class ApprovalNote:
 
 
 @dataclass(frozen=True)
-class Predecessor:
+class ApprovedRecord:
     """What a run's results keep of the calibration that it was compared with. A proposal has no `approval`."""
 
     definition: Definition
@@ -123,9 +127,37 @@ class Approved:
     """A card's calibration in force, with the `content` of its file."""
 
     calibration: Calibration
-    record: Predecessor
+    record: ApprovedRecord
     content: bytes
 
     @property
     def reference(self) -> Reference:
         return self.record.reference
+
+
+def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
+    """It has seen the month `seen_until` and all before it. With no fit behind it, it has no error."""
+    sample, line = calibration.sample if calibration.band else None, calibration.coefficients
+    information = sample.defaults * (1 - sample.defaults / sample.rows) if sample and sample.rows else 0
+    return Reference(
+        seen={seen_until: [0.0] * 4} if seen_until else {},
+        fingerprint="",
+        basis="",
+        target=0.0,
+        shared_with=[],
+        history={},
+        level_variance=1 / information if information else 0.0,
+        centre=sample.log_odds + calibration.best_estimate().shift if sample else 0.0,
+        slope_variance=(line.slope_se / line.slope) ** 2 if information and line and line.slope else 0.0,
+        information=information or _EXACT,
+        auc=nan,
+        auc_se=nan,
+        implied_gini=nan,
+        mix=Mix([], [], [], 0.0),
+        grade_shares={},
+        shape_until=seen_until,
+    )
+
+
+def is_unobserved(reference: Reference) -> bool:
+    return not reference.fingerprint

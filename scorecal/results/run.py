@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scorecal.config.model import Config
 from scorecal.core.arrays import Floats, Integers
-from scorecal.portfolio.assumptions import Confirmation
+from scorecal.data.assumptions import Confirmation
 from scorecal.results.card import CardResult
 from scorecal.results.extract import FileHash, JoinedFacts, PanelFacts
 from scorecal.results.history import Past

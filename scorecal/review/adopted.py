@@ -13,12 +13,11 @@ from scorecal.core.scales import MasterScale
 from scorecal.core.score import MISSING
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import phrase
+from scorecal.data.cohorts import Cohorts
+from scorecal.data.strata import month_from_text, month_text
 from scorecal.fitting.fit import fit_table
 from scorecal.fitting.methods import method_named
-from scorecal.portfolio.cohorts import Cohorts
-from scorecal.portfolio.strata import month_from_text, month_text
-from scorecal.results.adopted import is_unobserved
-from scorecal.results.reference import Mix, Reference
+from scorecal.results.reference import Mix, Reference, is_unobserved
 from scorecal.review.measures import (
     centre_of,
     fingerprint,

@@ -11,45 +11,43 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.errors import UnsuitableError
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase, phrase
+from scorecal.data.portfolio import Portfolio
+from scorecal.data.strata import month_text
 from scorecal.io.atomic import file_stems
-from scorecal.portfolio.portfolio import Portfolio
-from scorecal.portfolio.strata import month_text
-from scorecal.results.adopted import is_unobserved
 from scorecal.results.card import CardResult, ScoreFacts
 from scorecal.results.forecasts import Forecast
 from scorecal.results.level import Counted, Cycle, LevelResult
-from scorecal.results.reference import Approved, Predecessor
+from scorecal.results.reference import Approved, ApprovedRecord, is_unobserved
 from scorecal.results.run import Findings
-from scorecal.review import describe
-from scorecal.review.card import Card, about_card, card_of, given_card, promise_of
+from scorecal.review.card import Card, about_card, card_of, card_to_validate, promise_of
 from scorecal.review.checks import Checked, run_checks
-from scorecal.review.checks.case import Case, case_of
-from scorecal.review.cohorts import cohorts, migrations
-from scorecal.review.comparison import compare
-from scorecal.review.decision import Ruling
-from scorecal.review.extract.exclusions import exclusions
-from scorecal.review.extract.leavers import leavers
+from scorecal.review.checks.card_review import CardReview, review_of
+from scorecal.review.decision import CardDecision
+from scorecal.review.figures import describe
+from scorecal.review.figures.bridge import bridge
+from scorecal.review.figures.challenger import challenge
+from scorecal.review.figures.cohorts import cohorts, migrations
+from scorecal.review.figures.combined import combined
+from scorecal.review.figures.comparison import compare
+from scorecal.review.figures.extract import exclusions, leavers
+from scorecal.review.figures.grades import soundness
+from scorecal.review.figures.impact import impact
+from scorecal.review.figures.segments import segment_gain, segment_levels, suggestion
 from scorecal.review.holdout import Split, split_of
-from scorecal.review.impact import impact
-from scorecal.review.level.bridge import bridge
-from scorecal.review.level.families import families
+from scorecal.review.level.target import families
 from scorecal.review.measures import fingerprint, keyed_by_pd, mean_pd, months_of
 from scorecal.review.months import monthly
 from scorecal.review.pipeline import (
     Levelled,
     Proposal,
+    as_validated,
     calibrate,
-    given_as_it_is,
+    decision_on,
     proposal_for,
-    ruling_on,
     uses_shape_sample,
 )
 from scorecal.review.reference import reference_for
-from scorecal.review.use.challenger import challenge
-from scorecal.review.use.combined import combined
-from scorecal.review.use.grades import soundness
-from scorecal.review.use.segments import segment_gain, segment_levels, suggestion
-from scorecal.validation.backtest import groups_of, rates
+from scorecal.statistics.backtest import groups_of, rates
 
 # Raise this with any change that moves a figure of a run. `verify` recomputes only runs of the same revision.
 METHODS_REVISION = 3
@@ -70,7 +68,7 @@ class Analysis:
         return {
             name: Approved(
                 self.calibrations[name],
-                Predecessor(card.definition, card.reference, "", card.level.margins, None),
+                ApprovedRecord(card.definition, card.reference, "", card.level.margins, None),
                 b"",
             )
             for name, card in self.findings.cards.items()
@@ -78,89 +76,86 @@ class Analysis:
 
 
 @dataclass(frozen=True, eq=False)
-class _Review:
+class _Stages:
     """A card at the end of the pipeline. `family` are the cards that share its target, and itself."""
 
     family: Sequence[Card]
     split: Split
-    case: Case
+    review: CardReview
     checked: Checked
-    ruling: Ruling
+    decided: CardDecision
     proposal: Proposal
 
 
 def analyse(portfolio: Portfolio, config: Config, approved: Mapping[str, Approved]) -> Analysis:
     """Test what is approved, and propose a calibration for each card."""
     cards = [card_of(name, portfolio, config, approved.get(name)) for name in portfolio.cards]
-    reviews, family = {}, families(cards)
+    by_card, family = {}, families(cards)
     for name, levelled in calibrate(cards).items():
         with about_card(card := levelled.card):
             split = split_of(card, family[name])
             tested = card.in_force.calibration if card.in_force else proposal_for(levelled, "refit").final
-            case = case_of(levelled, tested, split, portfolio.segments)
-            checked = run_checks(case)
-            ruling = ruling_on(levelled, checked.alarms)
-            reviews[name] = _Review(
-                family[name], split, case, checked, ruling, proposal_for(levelled, ruling.action)
+            review = review_of(levelled, tested, split, portfolio.segments)
+            checked = run_checks(review)
+            decided = decision_on(levelled, checked.alarms)
+            by_card[name] = _Stages(
+                family[name], split, review, checked, decided, proposal_for(levelled, decided.action)
             )
-    return _analysis(portfolio, config, reviews, [name for name in approved if name not in reviews])
+    return _analysis(portfolio, config, by_card, [name for name in approved if name not in by_card])
 
 
-def analyse_given(portfolio: Portfolio, config: Config, calibrations: Mapping[str, Calibration]) -> Analysis:
+def analyse_validation(
+    portfolio: Portfolio, config: Config, calibrations: Mapping[str, Calibration]
+) -> Analysis:
     """Test calibrations as they are. Each is kept, whatever the evidence says."""
-    reviews = {}
+    by_card = {}
     for name, calibration in calibrations.items():
-        card = given_card(name, portfolio, config, calibration)
+        card = card_to_validate(name, portfolio, config, calibration)
         assert card.in_force is not None
         with about_card(card):
-            levelled, tested = given_as_it_is(card), card.in_force.calibration
+            levelled, tested = as_validated(card), card.in_force.calibration
             split = Split(
                 "given", card.cohorts.cells, [levelled.level.window], [levelled.level.sample], [], []
             )
-            case = case_of(levelled, tested, None, portfolio.segments)
-            checked = run_checks(case)
-            ruling = replace(ruling_on(levelled, checked.alarms), action="keep")
-        reviews[name] = _Review([card], split, case, checked, ruling, Proposal("keep", tested, []))
-    return _analysis(portfolio, config, reviews, [])
+            review = review_of(levelled, tested, None, portfolio.segments)
+            checked = run_checks(review)
+            decided = replace(decision_on(levelled, checked.alarms), action="keep")
+        by_card[name] = _Stages([card], split, review, checked, decided, Proposal("keep", tested, []))
+    return _analysis(portfolio, config, by_card, [])
 
 
 def _analysis(
-    portfolio: Portfolio, config: Config, reviews: Mapping[str, _Review], dropped: list[str]
+    portfolio: Portfolio, config: Config, by_card: Mapping[str, _Stages], dropped: list[str]
 ) -> Analysis:
-    results, finals = {}, {name: review.proposal.final for name, review in reviews.items()}
-    for (name, review), stem in zip(reviews.items(), file_stems(reviews), strict=True):
-        with about_card(card := review.case.card):
-            result = _card(review, portfolio, stem)
-            results[name] = replace(result, findings=result.findings + _shared_mean(review, reviews))
+    results, finals = {}, {name: stages.proposal.final for name, stages in by_card.items()}
+    for (name, stages), stem in zip(by_card.items(), file_stems(by_card), strict=True):
+        with about_card(card := stages.review.card):
+            result = _card(stages, portfolio, stem)
+            results[name] = replace(result, findings=result.findings + _shared_mean(stages, by_card))
             if old := card.settings.replaces:
-                deployed = reviews[old].case.tested, finals[name]
-                found, swaps = challenge(reviews[old].case.card, card, deployed, portfolio.pairs[name])
+                deployed = by_card[old].review.tested, finals[name]
+                found, swaps = challenge(by_card[old].review.card, card, deployed, portfolio.pairs[name])
                 results[name] = replace(results[name], challenge=found, swap_set=swaps)
-    in_use = [reviews[name].case for name in config.portfolio.use]
+    in_use = [by_card[name].review for name in config.portfolio.use]
     findings = Findings(
         as_of=config.data.as_of.isoformat() if config.data.as_of else None,
         data=describe.data(portfolio),
         cards=results,
-        alignment=describe.common_scale(portfolio, [r.case.card for r in reviews.values()], finals, config),
+        alignment=describe.common_scale(portfolio, [r.review.card for r in by_card.values()], finals, config),
         portfolio=combined(in_use, portfolio) if in_use else None,
         dropped_cards=dropped,
     )
     windows = {
-        name: keyed_by_pd(r.case.levelled.level.sample, finals[name].best_estimate())
-        for name, r in reviews.items()
+        name: keyed_by_pd(r.review.levelled.level.sample, finals[name].best_estimate())
+        for name, r in by_card.items()
     }
     return Analysis(findings, finals, windows)
 
 
-def _card(review: _Review, portfolio: Portfolio, stem: str) -> CardResult:
-    case, checked, ruling, proposal, split = (
-        review.case,
-        review.checked,
-        review.ruling,
-        review.proposal,
-        review.split,
-    )
-    levelled, card, config, final = case.levelled, case.card, case.config, proposal.final
+def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
+    review, checked, decided = stages.review, stages.checked, stages.decided
+    proposal, split = stages.proposal, stages.split
+    levelled, card, config, final = review.levelled, review.card, review.config, proposal.final
     best, window, mature, cells = (
         final.best_estimate(),
         levelled.level.sample,
@@ -173,7 +168,7 @@ def _card(review: _Review, portfolio: Portfolio, stem: str) -> CardResult:
     held_out = compare(card, promise, proposal, split).held_out(card, proposal.action)
     after, level = held_out.fitted(held_out.after), _level(levelled, proposal, promise, checked.cycle)
     gain = (
-        None if is_given else segment_gain(card, review.family, split, checked.backtests, portfolio.segments)
+        None if is_given else segment_gain(card, stages.family, split, checked.backtests, portfolio.segments)
     )
     suggested = [suggestion(gain)] if gain and not card.settings.by else []
     return CardResult(
@@ -186,11 +181,11 @@ def _card(review: _Review, portfolio: Portfolio, stem: str) -> CardResult:
         brier=after.brier if after else np.nan,
         log_loss=after.log_loss if after else np.nan,
         auc=after.auc if after else np.nan,
-        decision=ruling.decision,
-        why=ruling.why
+        decision=decided.decision,
+        why=decided.why
         or _first_calibration(keyed_by_pd(window, best), level.promised, held_out.fitted("as_came")),
         action=proposal.action,
-        findings=[*final.findings, *_notes(review), *suggested],
+        findings=[*final.findings, *_notes(stages), *suggested],
         calibration=f"calibrations/{stem}.json",
         method_why=final.why,
         interval_method=final.band.name if final.band else None,
@@ -202,18 +197,18 @@ def _card(review: _Review, portfolio: Portfolio, stem: str) -> CardResult:
         months=months_of(cells, card.cohorts.mature),
         held_out=held_out,
         level=level,
-        lights={name: verdict.light for name, verdict in checked.verdicts.items()},
+        lights={name: result.light for name, result in checked.check_results.items()},
         statistics={
-            name: verdict.statistic for name, verdict in checked.verdicts.items() if verdict.statistic
+            name: result.statistic for name, result in checked.check_results.items() if result.statistic
         },
         backtests=checked.backtests,
         ranking=checked.ranking,
         stability=checked.stability,
         concentration=checked.concentration,
-        cohorts=cohorts(case),
+        cohorts=cohorts(review),
         early=checked.early,
         evidence=levelled.evidence if in_force else None,
-        migration=migrations(cells, case.tested, config.scale.master),
+        migration=migrations(cells, review.tested, config.scale.master),
         impact=impact(levelled, in_force or promise, final),
         soundness=soundness(card.cohorts, final, portfolio.segments, config),
         segments=segment_levels(best, in_force, levelled.level),
@@ -227,17 +222,17 @@ def _card(review: _Review, portfolio: Portfolio, stem: str) -> CardResult:
         approved=card.approved,
         definition=card.definition,
         fingerprint=fingerprint(mature),
-        reference=reference_for(levelled, ruling, proposal),
+        reference=reference_for(levelled, decided, proposal),
         leavers=leavers(card.cohorts, final, config),
-        exclusions=exclusions(levelled, review.family, best),
+        exclusions=exclusions(levelled, stages.family, best),
         development=checked.development,
     )
 
 
-def _notes(review: _Review) -> list[Phrase]:
-    levelled, card, level = review.case.levelled, review.case.card, review.case.levelled.level
-    notes = [*review.checked.verdicts["development"].grounds, *level.notes]
-    if review.ruling.action == "refit" and isinstance(levelled.fresh, UnsuitableError):
+def _notes(stages: _Stages) -> list[Phrase]:
+    levelled, card, level = stages.review.levelled, stages.review.card, stages.review.levelled.level
+    notes = [*stages.checked.check_results["development"].grounds, *level.notes]
+    if stages.decided.action == "refit" and isinstance(levelled.fresh, UnsuitableError):
         notes.append(phrase("run.no_refit", problem=phrase(f"unsuitable.{levelled.fresh.reason}")))
     if card.approved and card.in_force and is_unobserved(card.in_force.reference):
         notes.append(phrase("adopted.no_cohorts"))
@@ -252,13 +247,13 @@ def _notes(review: _Review) -> list[Phrase]:
     return notes
 
 
-def _shared_mean(review: _Review, reviews: Mapping[str, _Review]) -> list[Phrase]:
+def _shared_mean(stages: _Stages, by_card: Mapping[str, _Stages]) -> list[Phrase]:
     """A note, where calibrations that are kept leave the cards that share a target short of it."""
-    own, sharing = review.case.levelled.level, [reviews[member.name] for member in review.family]
+    own, sharing = stages.review.levelled.level, [by_card[member.name] for member in stages.family]
     levels = [
-        (one.case.levelled.level, one.proposal.final)
+        (one.review.levelled.level, one.proposal.final)
         for one in sharing
-        if (one.case.card.cohorts.mature & own.window).any()
+        if (one.review.card.cohorts.mature & own.window).any()
     ]
     if len(sharing) < 2 or not levels:
         return []

@@ -18,17 +18,16 @@ from scorecal.core.logistic import logit
 from scorecal.core.score import ScoreType
 from scorecal.core.table import ScoreTable, held
 from scorecal.core.wording import Phrase
+from scorecal.data.accounts import are_new
+from scorecal.data.cohorts import Cohorts
+from scorecal.data.portfolio import Portfolio, Unscored
+from scorecal.data.strata import RowStatus, month_from_text
 from scorecal.fitting.fit import fit_table, resolve
 from scorecal.fitting.methods import METHODS, Method
 from scorecal.fitting.segmented import fit_within_segments
-from scorecal.portfolio.cohorts import Cohorts
-from scorecal.portfolio.novelty import are_new
-from scorecal.portfolio.portfolio import Portfolio, Unscored
-from scorecal.portfolio.strata import RowStatus, month_from_text
-from scorecal.results.adopted import unobserved
-from scorecal.results.reference import Approved, Predecessor, Reference
+from scorecal.results.reference import Approved, ApprovedRecord, Reference, unobserved
 from scorecal.review.adopted import completed, with_margins_named
-from scorecal.review.extract.development import Development
+from scorecal.review.development import Development
 from scorecal.review.measures import fingerprint
 
 _DEVELOPMENT_ROWS = "development.rows"
@@ -109,7 +108,7 @@ class Card:
     unscored: Unscored | None
     accounts: str | None
     changes: Changes
-    approved: Predecessor | None = None
+    approved: ApprovedRecord | None = None
     in_force: InForce | None = None
 
     @property
@@ -184,7 +183,7 @@ def card_of(
     return replace(card, approved=record, in_force=InForce(calibration, reference, new))
 
 
-def given_card(name: str, portfolio: Portfolio, config: Config, calibration: Calibration) -> Card:
+def card_to_validate(name: str, portfolio: Portfolio, config: Config, calibration: Calibration) -> Card:
     """A calibration to validate. All rows test it, or those of the test sample, unless it was fitted to them."""
     card = card_of(name, portfolio, config, None, calibration.score)
     cohorts, data, fitted = card.cohorts, config.data, calibration.sample
@@ -243,7 +242,7 @@ def _can_read(calibration: Calibration, model: CurveModel) -> bool:
     )
 
 
-def _new_rows(cohorts: Cohorts, record: Predecessor, accounts: str | None) -> Mask:
+def _new_rows(cohorts: Cohorts, record: ApprovedRecord, accounts: str | None) -> Mask:
     """The mature strata that an approved calibration never saw: new months or, without dates, other accounts."""
     reference, mature, strata = record.reference, cohorts.mature, cohorts.cells.strata
     if reference.seen and strata.dated.any():

@@ -16,7 +16,7 @@ _ACTIONS: dict[Decision, Action] = {"redevelop": "refit", "refit": "refit", "shi
 
 
 @dataclass(frozen=True)
-class Ruling:
+class CardDecision:
     """A decision, what it does to the calibration, and its reason. A first calibration has none yet."""
 
     decision: Decision
@@ -55,7 +55,7 @@ def decide(
     *,
     straight: bool,
     still_weak: bool,
-) -> Ruling:
+) -> CardDecision:
     """The first row of the table that applies. An open finding to redevelop stays the decision, whatever that is."""
     shape = shape_findings(evidence, changes, policy, straight=straight, still_weak=still_weak)
     rows = (
@@ -66,10 +66,10 @@ def decide(
     decision, why = rows[0]
     action = _ACTIONS.get(decision, "keep")
     if not still_weak:
-        return Ruling(decision, action, why)
+        return CardDecision(decision, action, why)
     share, stopgap = float(np.nan_to_num(evidence.gini.value)), phrase(f"decision.stopgap.{action}")
     key = "decision.still_weak" if evidence.gini.value < policy.gini_amber else "decision.still_open"
-    return Ruling("redevelop", action, phrase(key, share=share, action=stopgap))
+    return CardDecision("redevelop", action, phrase(key, share=share, action=stopgap))
 
 
 def is_still_weak(was_weak: bool, evidence: Evidence, changes: Changes, policy: Policy) -> bool:

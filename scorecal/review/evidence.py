@@ -17,22 +17,22 @@ from scorecal.core.logistic import solve_shift
 from scorecal.core.ranking import ranking
 from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
+from scorecal.data.cohorts import Cohorts
+from scorecal.data.strata import month_from_text
 from scorecal.fitting.choice import bend_p_value
 from scorecal.fitting.platt import fit_platt
 from scorecal.fitting.smooth.curve import fit_smooth
-from scorecal.portfolio.cohorts import Cohorts
-from scorecal.portfolio.strata import month_from_text
 from scorecal.results.checks import Criterion, Discrimination, Evidence, LevelTest
 from scorecal.results.rates import Period
 from scorecal.results.reference import Reference
 from scorecal.review.card import InForce
-from scorecal.review.judge import gap_p_values
 from scorecal.review.level.segments import with_segment_levels
+from scorecal.review.lights import gap_p_values
 from scorecal.review.measures import centre_of, implied_gini, information, keyed_by_pd, months_of
 from scorecal.review.samples import Samples
-from scorecal.validation.backtest import Groups, groups_of
-from scorecal.validation.multiple import holm
-from scorecal.validation.slope import recalibration
+from scorecal.statistics.backtest import Groups, groups_of
+from scorecal.statistics.goodness import holm
+from scorecal.statistics.slope import recalibration
 
 # A finding on the shape or the ranking needs cohorts of this many months, since a shorter spell may pass.
 LEAST_SHAPE_MONTHS = 6

@@ -10,8 +10,8 @@ from scorecal.core.arrays import Mask, last_reaching
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import UnsuitableError
 from scorecal.core.table import ScoreTable
-from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.cohorts import Cohorts
+from scorecal.data.cells import Cells
+from scorecal.data.cohorts import Cohorts
 from scorecal.review.card import Card
 from scorecal.review.pipeline import Levelled, Proposal, fit_card, level_card, propose
 

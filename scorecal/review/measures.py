@@ -13,11 +13,11 @@ from scorecal.core.logistic import solve_shift
 from scorecal.core.ranking import ranking
 from scorecal.core.scales import MasterScale
 from scorecal.core.table import ScoreTable
-from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.strata import month_text
+from scorecal.data.cells import Cells
+from scorecal.data.strata import month_text
 from scorecal.results.rates import Period
-from scorecal.validation.backtest import groups_of
-from scorecal.validation.binomial import jeffreys_interval
+from scorecal.statistics.backtest import groups_of
+from scorecal.statistics.binomial import jeffreys_interval
 
 
 def log_odds_at(score: Floats, segment: Labels | None, calibration: Calibration) -> Floats:

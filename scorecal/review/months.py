@@ -10,13 +10,13 @@ from scipy.special import ndtr
 
 from scorecal.core.arrays import Floats
 from scorecal.core.wording import Phrase, phrase
-from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.cohorts import is_stray, spans_of
-from scorecal.portfolio.portfolio import Unscored
-from scorecal.portfolio.strata import month_from_text, month_text
+from scorecal.data.cells import Cells
+from scorecal.data.cohorts import is_stray, spans_of
+from scorecal.data.portfolio import Unscored
+from scorecal.data.strata import month_from_text, month_text
 from scorecal.results.level import Year
 from scorecal.results.rates import Months
-from scorecal.validation.long_run import window_overlap
+from scorecal.statistics.long_run import window_overlap
 
 # A year too small to count as one is a stray only if it also expects fewer defaults than this.
 _FEWEST_EXPECTED = 5

@@ -12,17 +12,17 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.errors import UnsuitableError
 from scorecal.core.segments import SegmentLevel
 from scorecal.core.wording import phrase
+from scorecal.data.cohorts import Cohorts
+from scorecal.data.strata import month_from_text
 from scorecal.fitting.methods import METHODS, Method
-from scorecal.portfolio.cohorts import Cohorts
-from scorecal.portfolio.strata import month_from_text
 from scorecal.results.card import Action
 from scorecal.results.checks import Evidence
 from scorecal.results.level import Margin
 from scorecal.review.card import Card, CurveModel, about_card
 from scorecal.review.decision import (
     Alarm,
+    CardDecision,
     LevelFacts,
-    Ruling,
     decide,
     is_still_weak,
     redefined,
@@ -30,11 +30,10 @@ from scorecal.review.decision import (
 )
 from scorecal.review.evidence import monitor
 from scorecal.review.level.current import forecast
-from scorecal.review.level.families import families
 from scorecal.review.level.long_run import Member
 from scorecal.review.level.margins import with_margins
 from scorecal.review.level.segments import latest_moves, moved_segment, with_segment_levels
-from scorecal.review.level.target import Level, gap_to_target, new_target, set_level
+from scorecal.review.level.target import Level, families, gap_to_target, new_target, set_level
 from scorecal.review.measures import at_rate, fingerprint
 from scorecal.review.months import monthly, restatement
 from scorecal.review.samples import Samples, choose_samples
@@ -141,7 +140,7 @@ def level_card(fitted: Fitted, family: Sequence[Fitted]) -> Levelled:
     return Levelled(card, evidence, fitted.still_weak, fitted.fresh, fitted.moves, member, level)
 
 
-def given_as_it_is(card: Card) -> Levelled:
+def as_validated(card: Card) -> Levelled:
     """The stages that test a calibration, without those that fit one. All the rows under test are the window."""
     cohorts, in_force, policy = card.cohorts, card.in_force, card.config.policy
     assert in_force is not None
@@ -164,7 +163,7 @@ def given_as_it_is(card: Card) -> Levelled:
     )
 
 
-def ruling_on(levelled: Levelled, alarms: Sequence[Alarm] = ()) -> Ruling:
+def decision_on(levelled: Levelled, alarms: Sequence[Alarm] = ()) -> CardDecision:
     """The decision. The lights' `alarms` can only make it `watch`, so they never change a PD."""
     card, level, in_force, policy = (
         levelled.card,
@@ -174,7 +173,9 @@ def ruling_on(levelled: Levelled, alarms: Sequence[Alarm] = ()) -> Ruling:
     )
     if in_force is None:
         return (
-            Ruling("refit", "refit", redefined(card.changes)) if card.approved else Ruling("initial", "refit")
+            CardDecision("refit", "refit", redefined(card.changes))
+            if card.approved
+            else CardDecision("initial", "refit")
         )
     reference, cohorts = in_force.reference, card.cohorts
     is_dated = bool(reference.seen) and len(cohorts.months) > 0

@@ -8,9 +8,9 @@ from scipy.special import expit
 from scorecal.core.calibration import Calibration
 from scorecal.core.logistic import logit
 from scorecal.core.ranking import ranking
-from scorecal.portfolio.strata import month_text
-from scorecal.results.reference import Approved, Mix, Predecessor, Reference
-from scorecal.review.decision import Ruling
+from scorecal.data.strata import month_text
+from scorecal.results.reference import Approved, ApprovedRecord, Mix, Reference
+from scorecal.review.decision import CardDecision
 from scorecal.review.level.long_run import year_pds
 from scorecal.review.measures import (
     centre_of,
@@ -23,10 +23,10 @@ from scorecal.review.measures import (
 )
 from scorecal.review.months import monthly
 from scorecal.review.pipeline import Levelled, Proposal
-from scorecal.validation.slope import recalibration
+from scorecal.statistics.slope import recalibration
 
 
-def reference_for(levelled: Levelled, ruling: Ruling, proposal: Proposal) -> Reference:
+def reference_for(levelled: Levelled, decided: CardDecision, proposal: Proposal) -> Reference:
     """A kept calibration keeps its reference, so new cohorts go on adding up. A shift renews only the level."""
     card, level, samples, best = (
         levelled.card,
@@ -34,7 +34,7 @@ def reference_for(levelled: Levelled, ruling: Ruling, proposal: Proposal) -> Ref
         levelled.samples,
         proposal.final.best_estimate(),
     )
-    cohorts, in_force, is_weak = card.cohorts, card.in_force, ruling.decision == "redevelop"
+    cohorts, in_force, is_weak = card.cohorts, card.in_force, decided.decision == "redevelop"
     history, by_year = (
         (level.history.months, _year_pds(levelled, best)) if level.basis == "long_run" else ({}, {})
     )
@@ -111,9 +111,9 @@ def _year_pds(levelled: Levelled, best: Calibration) -> dict[str, float]:
     return earlier | {str(year): pd for year, pd in year_pds(levelled.card.cohorts, best).items()}
 
 
-def as_approved(levelled: Levelled, ruling: Ruling, proposal: Proposal) -> Approved:
+def as_approved(levelled: Levelled, decided: CardDecision, proposal: Proposal) -> Approved:
     """The proposal as it would be once approved, without a record on disk."""
-    reference = reference_for(levelled, ruling, proposal)
+    reference = reference_for(levelled, decided, proposal)
     return Approved(
-        proposal.final, Predecessor(levelled.card.definition, reference, "", proposal.margins, None), b""
+        proposal.final, ApprovedRecord(levelled.card.definition, reference, "", proposal.margins, None), b""
     )

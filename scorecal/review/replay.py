@@ -13,28 +13,28 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, UnsuitableError
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import phrase
-from scorecal.fitting.methods import METHODS
-from scorecal.portfolio.cohorts import (
+from scorecal.data.cohorts import (
     USUAL_HORIZON,
     WINDOW_DEFAULTS,
     WINDOW_MONTHS,
     calendar_period,
     is_stray,
 )
-from scorecal.portfolio.portfolio import Portfolio
-from scorecal.portfolio.strata import RowStatus, month_end
+from scorecal.data.portfolio import Portfolio
+from scorecal.data.strata import RowStatus, month_end
+from scorecal.fitting.methods import METHODS
 from scorecal.results.forecasts import Differences
 from scorecal.results.reference import Approved
 from scorecal.results.replay import Forward, PolicyRecord, ReplayResults, ReplayStep
 from scorecal.review.card import about_card, card_of
 from scorecal.review.checks import run_checks
-from scorecal.review.checks.case import case_of
-from scorecal.review.comparison import differences
-from scorecal.review.decision import Ruling
+from scorecal.review.checks.card_review import review_of
+from scorecal.review.decision import CardDecision
+from scorecal.review.figures.comparison import differences
 from scorecal.review.measures import mean_pd, months_of, pds_on
-from scorecal.review.pipeline import Levelled, Proposal, calibrate, proposal_for, ruling_on
+from scorecal.review.pipeline import Levelled, Proposal, calibrate, decision_on, proposal_for
 from scorecal.review.reference import as_approved
-from scorecal.validation.scoring import brier, log_loss
+from scorecal.statistics.scoring import brier, log_loss
 
 MOST_STEPS = 240
 
@@ -44,7 +44,7 @@ class Step:
     """One card at one date. Its proposal is approved."""
 
     levelled: Levelled
-    ruling: Ruling
+    decided: CardDecision
     proposal: Proposal
 
 
@@ -73,7 +73,7 @@ def replayed(
             )
             history.setdefault(name, []).append(now)
             later.setdefault(name, []).append(table)
-            level, why = step.levelled.level, step.ruling.why or phrase("replay.first")
+            level, why = step.levelled.level, step.decided.why or phrase("replay.first")
             forward = {policy: _forward(table.detailed, pds_on(table, one)) for policy, one in now.items()}
             window, mean = (
                 months_of(step.levelled.card.cohorts.cells, level.window),
@@ -81,7 +81,7 @@ def replayed(
             )
             steps.append(
                 ReplayStep(
-                    month_end(month).isoformat(), name, step.ruling.decision, why, window, mean, forward
+                    month_end(month).isoformat(), name, step.decided.decision, why, window, mean, forward
                 )
             )
     if not steps:
@@ -127,14 +127,14 @@ def walk(
         steps = {}
         for name, levelled in calibrate(cards, with_current=lights).items():
             with about_card(card := levelled.card):
-                case = (
-                    case_of(levelled, card.in_force.calibration, None, then.segments)
+                review = (
+                    review_of(levelled, card.in_force.calibration, None, then.segments)
                     if card.in_force and lights
                     else None
                 )
-                ruling = ruling_on(levelled, run_checks(case).alarms if case else ())
-                steps[name] = Step(levelled, ruling, proposal_for(levelled, ruling.action))
-                approved[name] = as_approved(levelled, ruling, steps[name].proposal)
+                decided = decision_on(levelled, run_checks(review).alarms if review else ())
+                steps[name] = Step(levelled, decided, proposal_for(levelled, decided.action))
+                approved[name] = as_approved(levelled, decided, steps[name].proposal)
         yield steps
 
 

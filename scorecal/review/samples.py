@@ -9,9 +9,9 @@ from scorecal.core.arrays import Floats, Mask
 from scorecal.core.calibration import Calibration
 from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
-from scorecal.portfolio.cells import Cells
-from scorecal.portfolio.cohorts import WINDOW_DEFAULTS, Cohorts
-from scorecal.portfolio.strata import month_from_text, month_text
+from scorecal.data.cells import Cells
+from scorecal.data.cohorts import WINDOW_DEFAULTS, Cohorts
+from scorecal.data.strata import month_from_text, month_text
 from scorecal.results.level import OddMonth
 from scorecal.review.vintages import Vintages
 

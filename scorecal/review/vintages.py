@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.calibration import Calibration
-from scorecal.portfolio.cohorts import Cohorts
+from scorecal.data.cohorts import Cohorts
 from scorecal.review.measures import log_odds_at
 
 # Scores are pooled in bands this wide in log-odds, within these limits.

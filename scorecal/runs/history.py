@@ -9,8 +9,8 @@ from scorecal.config.file import ConfigFile, ConfigLike
 from scorecal.results.history import Headline, OpenFinding, Past, PastApproval
 from scorecal.results.plain import plain
 from scorecal.store.history import past_of, statuses
+from scorecal.store.in_force import Record
 from scorecal.store.log import Log
-from scorecal.store.standing import Record
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from scorecal.config.file import ConfigFile, ConfigLike, DataLike, day_of
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
 from scorecal.core.wording import english
+from scorecal.data.assumptions import check_assumptions
+from scorecal.data.strata import month_of
 from scorecal.io.atomic import atomic, make_folder
-from scorecal.portfolio.assumptions import check_assumptions
-from scorecal.portfolio.strata import month_of
 from scorecal.report.replay import write_replay
 from scorecal.report.theme import load_look
 from scorecal.results.forecasts import Differences

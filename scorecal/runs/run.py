@@ -16,12 +16,12 @@ from scorecal.config.file import ConfigFile, ConfigLike, DataLike
 from scorecal.config.model import Config
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
+from scorecal.data.assumptions import check_assumptions
+from scorecal.data.development import read_development
+from scorecal.data.portfolio import Joined, Portfolio, ScoreColumn
+from scorecal.data.reading import read_portfolio
+from scorecal.data.strata import month_of
 from scorecal.io.atomic import atomic, json_bytes, make_folder
-from scorecal.portfolio.assumptions import check_assumptions
-from scorecal.portfolio.development import read_development
-from scorecal.portfolio.portfolio import Joined, Portfolio, ScoreColumn
-from scorecal.portfolio.reading import read_portfolio
-from scorecal.portfolio.strata import month_of
 from scorecal.report.report import write_report
 from scorecal.report.theme import load_look
 from scorecal.results.history import Headline, PastRun
@@ -41,11 +41,11 @@ from scorecal.store.folder import (
     write_folder,
 )
 from scorecal.store.history import past_of
+from scorecal.store.in_force import Record, config_places
 from scorecal.store.log import LOG
 from scorecal.store.overrides import SPREAD, SPREAD_FILE, spread_of
 from scorecal.store.results import RESULTS
 from scorecal.store.schema import Json
-from scorecal.store.standing import Record, config_places
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "openpyxl")
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from scorecal.core.errors import ScorecalError
 from scorecal.core.rule import codes_warning
+from scorecal.data.portfolio import ScoreColumn
 from scorecal.exporting.card import Deployment
 from scorecal.exporting.scoring import RowsToScore, score_rows
 from scorecal.io.chunk import Chunk, Coded, Field
-from scorecal.portfolio.portfolio import ScoreColumn
 
 # A card's rows may all lack a score by chance only if they are fewer than this, in a longer file.
 _FEW_ROWS = 10

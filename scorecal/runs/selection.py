@@ -9,8 +9,8 @@ from scorecal.core.errors import ScorecalError
 from scorecal.io.atomic import file_stems, make_folder, write_together
 from scorecal.results.reference import Approved
 from scorecal.store.destinations import check_destination, inputs_of
+from scorecal.store.in_force import Record, cards_of, open_folder, proposed
 from scorecal.store.log import Approval
-from scorecal.store.standing import Record, cards_of, open_folder, proposed
 
 Folder = str | Path | None
 

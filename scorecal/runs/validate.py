@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Unpack
 
+from scorecal.config.data import DataKeywords
 from scorecal.config.file import ConfigFile, DataLike
-from scorecal.config.keywords import DataKeywords
 from scorecal.config.model import MOST_CARDS
 from scorecal.config.tables import Grades, master_scale
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.scales import PointsScale
+from scorecal.data.assumptions import check_assumptions
 from scorecal.io.atomic import atomic, make_folder
-from scorecal.portfolio.assumptions import check_assumptions
 from scorecal.report.report import write_validation
 from scorecal.report.theme import load_look
 from scorecal.results.history import Past
 from scorecal.results.run import Results
-from scorecal.review.analysis import analyse_given
+from scorecal.review.analysis import analyse_validation
 from scorecal.runs.run import facts_of, read
 from scorecal.store.calibrations import to_bytes
 from scorecal.store.destinations import as_inputs, check_destination, workbook_path
@@ -83,7 +83,7 @@ def validate(
     portfolio = read(data, config)
     check_destination(path, as_inputs(portfolio.all_paths))
     confirmed = check_assumptions(portfolio, config)
-    analysis = analyse_given(portfolio, config, cards)
+    analysis = analyse_validation(portfolio, config, cards)
     hashes = {name: digest(to_bytes(calibration)) for name, calibration in cards.items()}
     results = Results(
         **vars(analysis.findings),

@@ -19,8 +19,8 @@ from scorecal.review.analysis import METHODS_REVISION, analyse
 from scorecal.runs.run import compared_with, read
 from scorecal.store.calibrations import load
 from scorecal.store.folder import RESULTS_FILE, RunFolder
+from scorecal.store.in_force import Record, open_folder
 from scorecal.store.manifests import Located
-from scorecal.store.standing import Record, open_folder
 
 # Another processor or library version may round differently, and an iterative fit then stops elsewhere.
 _TOLERANCE = 1e-6

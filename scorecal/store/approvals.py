@@ -14,10 +14,10 @@ from scorecal.core.outcomes import as_list
 from scorecal.results.plain import plain
 from scorecal.store.decisions import write_decision
 from scorecal.store.folder import RunFolder
+from scorecal.store.in_force import Record, Source, cards_of, open_folder, proposed
 from scorecal.store.log import Approval, Log, locked
 from scorecal.store.overrides import at_level
 from scorecal.store.schema import Json
-from scorecal.store.standing import Record, Source, cards_of, open_folder, proposed
 
 _YEAR = timedelta(days=366)
 # A decided level that is this many times the proposed one, or as far below, is more likely a slip of the decimal point.
@@ -194,7 +194,7 @@ def _accepted(log: Log, run: RunFolder, names: list[str], signature: Signature) 
     cards = run.results.cards
     hashes = {name: run.hashes[cards[name].calibration] for name in names}
     for name in names:
-        _check_standing(log, run, name)
+        _check_in_force(log, run, name)
         if cards[name].decision == "redevelop" and not signature.reason:
             raise ScorecalError(
                 f'The run found that "{name}" should be redeveloped, so its proposal is only a stopgap. '
@@ -218,7 +218,7 @@ def _declined(log: Log, run: RunFolder, names: list[str]) -> Json:
         )
     overrides = {}
     for name in names:
-        _check_standing(log, run, name)
+        _check_in_force(log, run, name)
         figures = run.manifest.summary.cards[name]
         if not _keeps(run, name):
             overrides[name] = {"recommended": figures.mean_pd, "decided": figures.approved_mean_pd}
@@ -229,7 +229,7 @@ def _levelled(log: Log, run: RunFolder, names: list[str], level: float, force: b
     if len(names) > 1:
         raise ScorecalError(f"A level is that of one card. Name one of {listing(names)} with --card.")
     [name] = names
-    _check_standing(log, run, name)
+    _check_in_force(log, run, name)
     proposal, recommended = proposed(run, name), run.manifest.summary.cards[name].mean_pd
     if not (force or 1 / _FAR_LEVEL <= level / recommended <= _FAR_LEVEL):
         raise ScorecalError(
@@ -284,7 +284,7 @@ def _reverted(log: Log, source: Source, named: list[str], signature: Signature) 
     return entry | {"reason": signature.reason or (first.reason if first.action == "level" else "")}
 
 
-def _check_standing(log: Log, run: RunFolder, card: str) -> None:
+def _check_in_force(log: Log, run: RunFolder, card: str) -> None:
     """A run can be decided on while what it was compared with stands, or while it stands itself."""
     if _is_current(log, run, card):
         return

@@ -60,19 +60,19 @@ def _redevelopment(
 def _override(card: str, runs: Sequence[PastRun], approvals: Sequence[Approval]) -> Iterator[OpenFinding]:
     """Open until another calibration is put in force, or a run that bears the override out is approved."""
     by_name = {run.run: run for run in runs}
-    standing: list[Approval] = []
+    in_force: list[Approval] = []
     for approval in approvals:
         if approval.action == "keep":
-            standing += [approval] * (card in approval.overrides)
+            in_force += [approval] * (card in approval.overrides)
         elif approval.action == "level":
-            standing = [approval]
+            in_force = [approval]
         elif (
             approval.revert
             or approval.run not in by_name
             or by_name[approval.run].figures.decision not in _UNSETTLED
         ):
-            standing = []
-    for approval in standing:
+            in_force = []
+    for approval in in_force:
         figures, run = approval.overrides[card], by_name.get(approval.run)
         yield OpenFinding(
             card,

@@ -5,7 +5,7 @@ from math import nan
 from pydantic import ConfigDict, Field, JsonValue
 
 from scorecal.results.level import Margin
-from scorecal.results.reference import ApprovalNote, Mix, Predecessor, Reference
+from scorecal.results.reference import ApprovalNote, ApprovedRecord, Mix, Reference
 from scorecal.store.schema import FileKind, Json, Schema
 
 
@@ -103,17 +103,19 @@ class _ApprovalNote(Schema):
     run: str
 
 
-class _Predecessor(Schema):
+class _ApprovedRecord(Schema):
     definition: StoredDefinition
     reference: _Reference
     sha256: str
     margins: list[StoredMargin]
     approval: _ApprovalNote | None
 
-    def opened(self) -> Predecessor:
+    def opened(self) -> ApprovedRecord:
         note = ApprovalNote(a.number, a.by, a.effective, a.run) if (a := self.approval) else None
         margins = [margin.opened() for margin in self.margins]
-        return Predecessor(self.definition.model_dump(), self.reference.opened(), self.sha256, margins, note)
+        return ApprovedRecord(
+            self.definition.model_dump(), self.reference.opened(), self.sha256, margins, note
+        )
 
 
 class _Level(Schema):
@@ -135,13 +137,15 @@ class StoredCard(Schema):
     definition: StoredDefinition
     reference: _Reference
     level: _Level
-    approved: _Predecessor | None
+    approved: _ApprovedRecord | None
     curve: _Curve
     mapping: list[_Scored]
 
-    def as_predecessor(self, sha256: str, approval: ApprovalNote | None) -> Predecessor:
+    def as_record(self, sha256: str, approval: ApprovalNote | None) -> ApprovedRecord:
         margins = [margin.opened() for margin in self.level.margins]
-        return Predecessor(self.definition.model_dump(), self.reference.opened(), sha256, margins, approval)
+        return ApprovedRecord(
+            self.definition.model_dump(), self.reference.opened(), sha256, margins, approval
+        )
 
 
 class _File(Schema):

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy.special import expit, logit, ndtri
 
 import scorecal as sc
-from scorecal.config.precedence import NO_CARD, used_card
+from scorecal.config.use import NO_CARD, used_card
 from scorecal.core.segments import SegmentLevel, Segments
 
 PLAIN = sc.fit([500, 600, 700, None], [200, 50, 10, 30], count=[1000] * 4, method="platt")

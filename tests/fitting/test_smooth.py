@@ -6,8 +6,8 @@ from scipy.special import expit, log_expit, logit, ndtr
 import scorecal as sc
 from scorecal.core.arguments import table_of
 from scorecal.fitting.smooth import candidates
+from scorecal.fitting.smooth.binning import binning_of
 from scorecal.fitting.smooth.posterior import pilots, posterior
-from scorecal.fitting.smooth.sketch import sketch_of
 
 # A standard normal z gives a score, and the true log-odds.
 SHAPES = {
@@ -146,16 +146,16 @@ def test_it_refuses_a_flat_or_inverted_curve(default):
 def test_the_closed_form_is_the_integral_of_likelihood_over_prior():
     """Against sums over a grid of level and slope, for every shape without roughness."""
     score, default, _ = sample("floor", 3000)
-    sketch = sketch_of(table_of(np.clip(score, -2, 2).round(), default)[0], 1)
-    bad, good, every = sketch.bands.bad, sketch.bands.good, candidates.candidates_of(sketch)
-    found = posterior(sketch, every, bad, good, pilots(sketch, every, bad, good))
+    binning = binning_of(table_of(np.clip(score, -2, 2).round(), default)[0], 1)
+    bad, good, every = binning.bands.bad, binning.bands.good, candidates.candidates_of(binning)
+    found = posterior(binning, every, bad, good, pilots(binning, every, bad, good))
 
     level, slope = np.meshgrid(np.linspace(-4, -1.5, 61), np.linspace(0.2, 2.4, 61))
     prior = (
         stats.norm.pdf(slope[..., None], candidates.SLOPE_MEANS, candidates.SLOPE_SPREADS)
         @ candidates.SLOPE_SHARES
     )
-    shapes = (every.shapes * every.axes[0] / every.spreads[0][:, None]) @ sketch.steps
+    shapes = (every.shapes * every.axes[0] / every.spreads[0][:, None]) @ binning.steps
     log_odds = level[..., None] + slope[..., None] * shapes[:, None, None]
     height = log_expit(log_odds) @ bad + log_expit(-log_odds) @ good
     mass = np.exp(height - height.max()) * prior * every.prior[0, 0][:, None, None]
@@ -169,7 +169,9 @@ def test_the_closed_form_is_the_integral_of_likelihood_over_prior():
 
 def test_the_prior_shares_add_up_to_one():
     score, default, _ = sample("straight", 500)
-    assert candidates.candidates_of(sketch_of(table_of(score, default)[0], 1)).prior.sum() == pytest.approx(1)
+    assert candidates.candidates_of(binning_of(table_of(score, default)[0], 1)).prior.sum() == pytest.approx(
+        1
+    )
 
 
 @pytest.mark.parametrize("slope", [0.1, 4])

@@ -7,7 +7,7 @@ from pytest import approx
 
 import scorecal as sc
 from benchmarks.verdicts import DATED, book
-from scorecal.runs.synthetic import synthetic_loans
+from scorecal.runs.demo import synthetic_loans
 from tests.support import config, in_window, loans, reviewed
 
 LONG_RUN = {"target": {"basis": "long_run"}}

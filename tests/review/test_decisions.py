@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.verdicts import CHANGES, DATED, LIGHTS, book, decision, is_red
-from scorecal.runs.synthetic import synthetic_loans
+from scorecal.runs.demo import synthetic_loans
 from tests.support import in_window, reviewed
 
 

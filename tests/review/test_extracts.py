@@ -18,7 +18,7 @@ from scorecal.config.file import ConfigFile
 from scorecal.results.plain import plain
 from scorecal.review.analysis import analyse
 from scorecal.runs.run import read
-from tests.portfolio.extracts import CLOSED, PANEL, closed_loans, followed, panel
+from tests.data.extracts import CLOSED, PANEL, closed_loans, followed, panel
 from tests.support import analysed, card_of, config
 
 DATED = {"date": "opened", "horizon_months": 12, "as_of": "2025-12-31"}

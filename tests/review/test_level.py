@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from scorecal.review.level.bridge import bridge
-from scorecal.validation.long_run import long_run_margin, window_overlap
+from scorecal.review.figures.bridge import bridge
+from scorecal.statistics.long_run import long_run_margin, window_overlap
 
 
 def test_the_bridge_has_each_step_in_basis_points():

@@ -7,7 +7,7 @@ from pytest import approx
 
 import scorecal as sc
 from scorecal.results.lights import Light
-from scorecal.review.judge import overall
+from scorecal.review.lights import overall
 from tests.review.books import COUNTS, PLATT, book, run, steps, until
 from tests.review.test_time import DATES, young
 

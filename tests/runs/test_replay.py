@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import scorecal as sc
 from scorecal.cli import app
-from scorecal.runs.synthetic import synthetic_loans
+from scorecal.runs.demo import synthetic_loans
 from tests.review.books import book
 
 DATA = {"default_date": "default_date", "date": "opened", "horizon_months": 12, "as_of": "2026-12-31"}

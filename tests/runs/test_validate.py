@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 import scorecal as sc
-from scorecal.config.data import DataSettings
-from scorecal.config.keywords import DataKeywords
+from scorecal.config.data import DataKeywords, DataSettings
 
 PROMISED = sc.PointsScale(600, 50, 20).calibration()
 

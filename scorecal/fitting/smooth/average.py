@@ -9,10 +9,10 @@ from scipy.special import expit
 from scorecal.core.arrays import Floats
 from scorecal.core.curve import Band
 from scorecal.core.table import ScoreTable
+from scorecal.fitting.smooth.binning import Binning, binning_of
 from scorecal.fitting.smooth.candidates import PLATT, candidates_of
 from scorecal.fitting.smooth.information import Counts, counts_of
 from scorecal.fitting.smooth.posterior import pilots, posterior
-from scorecal.fitting.smooth.sketch import Sketch, sketch_of
 
 # Log-odds are eased towards these limits, beyond which float64 could not keep PDs apart.
 _EASED_FROM = (-20.0, 10.0)
@@ -37,7 +37,7 @@ class Average:
     `straight` is the probability of Platt's line, and `prior_straight` what it was before the data.
     """
 
-    sketch: Sketch
+    binning: Binning
     sign: int
     counts: Counts
     shares: Floats
@@ -49,7 +49,7 @@ class Average:
     @property
     def knots(self) -> Floats:
         """The knots on the score's own axis, safest first."""
-        knots = self.sign * self.sketch.bands.score[self.sketch.knots]
+        knots = self.sign * self.binning.bands.score[self.binning.knots]
         return np.nan_to_num(knots, neginf=_ZERO_AND_ONE[0], posinf=_ZERO_AND_ONE[1])
 
     @cached_property
@@ -70,18 +70,18 @@ class Average:
         errors = np.sqrt(np.maximum(self.covariances.diagonal(0, 1, 2), _LARGEST_ERROR**2))
         scales = _WIDER * _LARGEST_ERROR / errors
         square = np.einsum("ci,cij,cj->ij", scales * self.shares[:, None], self.covariances, scales)
-        if not self.sketch.bands.plain:
+        if not self.binning.bands.plain:
             square = self._robust(square)
         gaps = self.curves - np.clip(log_odds, _EASED_FROM[0] - _EASED_OVER, _EASED_FROM[1] + _EASED_OVER)
         square = (square + (gaps.T * self.shares) @ gaps)[:: self.sign, :: self.sign]
-        name = "averaged" if self.sketch.bands.plain else "averaged_robust"
+        name = "averaged" if self.binning.bands.plain else "averaged_robust"
         return Band(name, self.knots[:: self.sign], square.diagonal().copy(), square.diagonal(1).copy())
 
     def _robust(self, covariance: Floats) -> Floats:
         """Scale the variances by the sandwich, taken in the directions where the data count most."""
         values, vectors = np.linalg.eigh(covariance)
         root = vectors * np.sqrt(np.maximum(values, 0))
-        spread = self.sketch.spread
+        spread = self.binning.spread
         pds, at_bands = expit(spread @ self.log_odds), spread @ root
         information = (self.counts.bad + self.counts.good) * pds * (1 - pds)
         _, turn = np.linalg.eigh((at_bands.T * information) @ at_bands)
@@ -96,13 +96,13 @@ class Average:
 
 def average_of(table: ScoreTable, sign: int) -> Average:
     """Fit every candidate. This is nearly all the work of both `fit_smooth` and `fit_auto`."""
-    sketch = sketch_of(table, sign)
-    candidates = candidates_of(sketch)
-    counts = counts_of(sketch, candidates)
-    around = pilots(sketch, candidates, counts.bad, counts.good)
-    found = posterior(sketch, candidates, counts.bad, counts.good, around)
+    binning = binning_of(table, sign)
+    candidates = candidates_of(binning)
+    counts = counts_of(binning, candidates)
+    around = pilots(binning, candidates, counts.bad, counts.good)
+    found = posterior(binning, candidates, counts.bad, counts.good, around)
     return Average(
-        sketch,
+        binning,
         sign,
         counts,
         shares=found.shares.sum(axis=2).ravel(),

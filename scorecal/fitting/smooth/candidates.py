@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from scorecal.core.arrays import Floats
-from scorecal.fitting.smooth.sketch import Sketch
+from scorecal.fitting.smooth.binning import Binning
 
 # The overall slope, in log-odds per standard deviation, has a prior of two normal parts. The first spans
 # AUCs of about 0.55 to 0.9, and matters with a few dozen defaults. The second leaves any other to the data.
@@ -57,9 +57,9 @@ class Candidates:
         return Candidates(self.axes[1:2], self.shapes, self.spreads[1:2], self.waves[1:2], self.prior[1:2])
 
 
-def candidates_of(sketch: Sketch) -> Candidates:
-    normal = sketch.normal[sketch.knots]
-    ranks, plain = np.diff(normal), np.diff(sketch.axis[sketch.knots])
+def candidates_of(binning: Binning) -> Candidates:
+    normal = binning.normal[binning.knots]
+    ranks, plain = np.diff(normal), np.diff(binning.axis[binning.knots])
     # Platt holds exact 0 and 1 at their neighbours. Here they are set apart, by their ranks.
     gaps = np.where(plain > 0, plain, ranks)
     score = np.append(0, np.cumsum(gaps))
@@ -69,7 +69,7 @@ def candidates_of(sketch: Sketch) -> Candidates:
     part, row = np.modf((normal - _RANKS[0]) / _STEP)
     below, above = heights[row.astype(np.intp)], heights[row.astype(np.intp) + 1]
     shapes = np.diff((below + part[:, None] * (above - below)).T) / ranks
-    spreads = _spreads(axes, shapes, sketch)
+    spreads = _spreads(axes, shapes, binning)
     axes, spreads = axes / spreads[:, :1], spreads / spreads[:, :1]
     along = (np.clip(normal[1:] - ranks / 2, -3, 3.5) + 3) / 6.5
     return Candidates(axes, shapes, spreads, axes[:, None] * (np.cos(np.pi * _WAVES * along) / _WAVES), prior)
@@ -132,13 +132,13 @@ def _tabulated() -> tuple[Floats, Floats]:
     return np.cumsum(slopes.T.copy(), axis=0) * _STEP, np.concatenate([lines, others], axis=2)
 
 
-def _spreads(axes: Floats, shapes: Floats, sketch: Sketch) -> Floats:
+def _spreads(axes: Floats, shapes: Floats, binning: Binning) -> Floats:
     """Standard deviations over the rows, with the outer 0.6% held so that no wild score counts."""
-    normal = sketch.normal[sketch.knots]
+    normal = binning.normal[binning.knots]
     within = axes * (np.diff(np.clip(normal, -2.5, 2.5)) / np.diff(normal) + 1e-12)
     # The small addition keeps the spread above 0 when one score has nearly all the weight.
-    share = sketch.bands.weight @ sketch.spread / sketch.bands.total + 1e-6
+    share = binning.bands.weight @ binning.spread / binning.bands.total + 1e-6
     share /= share.sum()
-    steps = sketch.steps - (sketch.steps @ share)[:, None]
+    steps = binning.steps - (binning.steps @ share)[:, None]
     values = shapes @ (within[..., None] * steps)
     return np.sqrt(values**2 @ share)

@@ -27,7 +27,7 @@ def fit_smooth(table: ScoreTable, sign: int, average: Average | None = None) -> 
     average = average or average_of(table, sign)
     knots, log_odds = average.knots, _rising(average)
     if len(knots) < len(table):
-        normal = average.sketch.normal[average.sketch.knots]
+        normal = average.binning.normal[average.binning.knots]
         knots, log_odds = _tamed(knots, log_odds, int(np.searchsorted(normal, 1.28)) - 1)
         inner = int(np.searchsorted(normal, -1.28))
         knots, log_odds = (part[::-1] for part in _tamed(knots[::-1], log_odds[::-1], len(knots) - 1 - inner))
@@ -39,14 +39,14 @@ def fit_smooth(table: ScoreTable, sign: int, average: Average | None = None) -> 
 
 def _rising(average: Average) -> Floats:
     """The average with every dip pooled, which keeps its mean PD, on top of a faint ramp."""
-    sketch, bands = average.sketch, average.sketch.bands
-    weight = (average.counts.bad + average.counts.good) @ sketch.spread
-    normal = sketch.normal[sketch.knots]
+    binning, bands = average.binning, average.binning.bands
+    weight = (average.counts.bad + average.counts.good) @ binning.spread
+    normal = binning.normal[binning.knots]
     centred = weight * (normal - weight @ normal / weight.sum())
     ramp = _LEAST_SLOPE * max(centred @ average.log_odds / (centred @ normal), _WEAK) * normal
     rest = logit(isotonic_regression(expit(average.log_odds - ramp), weights=weight).x)
     # How much higher the defaults rank than the other rows.
-    lead = sketch.normal @ (bands.bad / bands.total_bad - bands.good / bands.total_good)
+    lead = binning.normal @ (bands.bad / bands.total_bad - bands.good / bands.total_good)
     if lead < _FLAT or rest[-1] - rest[0] < _FLAT:
         raise UnsuitableError(
             f"The default rate does not {'rise' if average.sign > 0 else 'fall'} with the score, as the card's "

@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from scorecal.core.arrays import Floats
 from scorecal.core.table import ScoreTable
+from scorecal.fitting.smooth.binning import Binning
 from scorecal.fitting.smooth.candidates import Candidates
 from scorecal.fitting.smooth.posterior import pilots
-from scorecal.fitting.smooth.sketch import Sketch
 
 # Typical weights are measured over this distance in the normal score of the rank, and are drawn
 # towards those of the whole sample by this many rows.
@@ -42,7 +42,7 @@ class Counts:
         return (functions * (self.bad * (1 - pds) ** 2 + self.good * pds**2)) @ functions.T
 
 
-def counts_of(sketch: Sketch, candidates: Candidates) -> Counts:
+def counts_of(binning: Binning, candidates: Candidates) -> Counts:
     """Scale each band so that its defaults vary as a binomial count would.
 
     Where defaults typically weigh u and the others v, a unit of weight is worth 1 / (u·(1 − PD) + v·PD)
@@ -50,17 +50,17 @@ def counts_of(sketch: Sketch, candidates: Candidates) -> Counts:
     that depends on the score alone cannot bias the curve. Repeated obligors divide it by the design
     effect of the curve's slope and bends.
     """
-    bands = sketch.bands
+    bands = binning.bands
     if bands.plain:
         return Counts(bands, np.ones(len(bands)))
     independent = ScoreTable(bands.score, bands.sums)
     worth = np.full(len(bands), independent.efficiency())
     # A first look at the curve, in the ranks, which no outlier can upset.
     pds = expit(
-        sketch.spread @ pilots(sketch, candidates.on_ranks(), bands.bad * worth, bands.good * worth)[0]
+        binning.spread @ pilots(binning, candidates.on_ranks(), bands.bad * worth, bands.good * worth)[0]
     )
     if bands.weighted:
-        near = np.exp(-0.5 * ((sketch.normal[:, None] - sketch.normal) / _NEIGHBOURHOOD) ** 2)
+        near = np.exp(-0.5 * ((binning.normal[:, None] - binning.normal) / _NEIGHBOURHOOD) ** 2)
         bad = _typical_weight(bands.bad, bands.bad_squares, bands.bad_rows, near)
         good = _typical_weight(bands.good, bands.good_squares, bands.good_rows, near)
         worth = 1 / (bad * (1 - pds) + good * pds)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import expit
 
 from scorecal.core.arrays import Floats
+from scorecal.fitting.smooth.binning import Binning
 from scorecal.fitting.smooth.candidates import ROUGHNESS, SLOPE_MEANS, SLOPE_SHARES, SLOPE_SPREADS, Candidates
-from scorecal.fitting.smooth.sketch import Sketch
 
 # The prior standard deviations of a pilot curve's level, slope and first waves.
 _PILOT_LEVEL, _PILOT_SLOPE, _PILOT_ROUGHNESS = 30.0, 2.0, 0.8
@@ -38,19 +38,19 @@ class Posterior:
     covariances: Floats
 
 
-def pilots(sketch: Sketch, candidates: Candidates, bad: Floats, good: Floats) -> Floats:
+def pilots(binning: Binning, candidates: Candidates, bad: Floats, good: Floats) -> Floats:
     """The log-odds at the knots of one moderate spline on each axis: its posterior mode, by Newton's method."""
     rises = [_PILOT_SLOPE * candidates.axes[:, None], _PILOT_ROUGHNESS * candidates.waves[:, :_PILOT_WAVES]]
-    level = np.full((len(candidates.axes), 1, len(sketch.knots)), _PILOT_LEVEL)
-    basis = np.concatenate([level, np.concatenate(rises, axis=1) @ sketch.steps], axis=1)
-    design, rows, identity = basis @ sketch.spread.T, bad + good, np.eye(basis.shape[1])
+    level = np.full((len(candidates.axes), 1, len(binning.knots)), _PILOT_LEVEL)
+    basis = np.concatenate([level, np.concatenate(rises, axis=1) @ binning.steps], axis=1)
+    design, rows, identity = basis @ binning.spread.T, bad + good, np.eye(basis.shape[1])
 
     def climb(mode: Floats) -> tuple[Floats, Floats]:
         log_odds = (mode[:, None] @ design)[:, 0]
         return _log_likelihood(log_odds, bad, rows) - (mode**2).sum(axis=1) / 2, expit(log_odds)
 
     mode = identity[[0] * len(basis)] * np.log(bad.sum() / good.sum()) / _PILOT_LEVEL
-    height, pds = climb(mode)
+    log_density, pds = climb(mode)
     for _ in range(100):
         expected = rows * pds
         curvature = (design * (expected * (1 - pds))[:, None]) @ design.transpose(0, 2, 1) + identity
@@ -60,32 +60,34 @@ def pilots(sketch: Sketch, candidates: Candidates, bad: Floats, good: Floats) ->
             break
         reached, pds = climb(mode + step)
         for _ in range(60):
-            if not (fell := reached < height - 1e-6).any():
+            if not (fell := reached < log_density - 1e-6).any():
                 break
             step[fell] /= 4
             reached, pds = climb(mode + step)
-        mode, height = mode + step, reached
+        mode, log_density = mode + step, reached
     return (mode[:, None] @ basis)[:, 0]
 
 
-def posterior(sketch: Sketch, candidates: Candidates, bad: Floats, good: Floats, around: Floats) -> Posterior:
+def posterior(
+    binning: Binning, candidates: Candidates, bad: Floats, good: Floats, around: Floats
+) -> Posterior:
     """Start from the quadratic `around` a curve on each axis, and move it until it holds where it matters."""
     rows = bad + good
     for _ in range(_PASSES):
-        log_odds = around @ sketch.spread.T
+        log_odds = around @ binning.spread.T
         pds = expit(log_odds)
         residual, information = bad - rows * pds, rows * pds * expit(-log_odds)
-        curvature = (sketch.spread.T * information[:, None]) @ sketch.spread
-        pull = (residual + information * log_odds) @ sketch.spread
-        height = _log_likelihood(log_odds, bad, rows)
-        at_zero = height - (log_odds * (residual + information * log_odds / 2)).sum(axis=1)
-        evidence, within = _linear_models(sketch, candidates, curvature, pull)
+        curvature = (binning.spread.T * information[:, None]) @ binning.spread
+        pull = (residual + information * log_odds) @ binning.spread
+        log_density = _log_likelihood(log_odds, bad, rows)
+        at_zero = log_density - (log_odds * (residual + information * log_odds / 2)).sum(axis=1)
+        evidence, within = _linear_models(binning, candidates, curvature, pull)
         evidence += at_zero[:, None]
 
         by_axis = np.logaddexp.reduce(evidence, axis=1)
         move = (np.exp(evidence - by_axis[:, None])[:, None] @ within.curves)[:, 0] - around
-        gap = move @ sketch.spread.T
-        quadratic = height + (gap * (residual - information * gap / 2)).sum(axis=1)
+        gap = move @ binning.spread.T
+        quadratic = log_density + (gap * (residual - information * gap / 2)).sum(axis=1)
         miss = np.abs(_log_likelihood(log_odds + gap, bad, rows) - quadratic)
         if not ((miss > _MISS) & (by_axis + miss > by_axis.max() - _HOPELESS)).any():
             break
@@ -97,7 +99,7 @@ def posterior(sketch: Sketch, candidates: Candidates, bad: Floats, good: Floats,
 
 
 def _linear_models(
-    sketch: Sketch, candidates: Candidates, curvature: Floats, pull: Floats
+    binning: Binning, candidates: Candidates, curvature: Floats, pull: Floats
 ) -> tuple[Floats, Posterior]:
     """For each axis and roughness, ln(prior · evidence) and the posterior given those two.
 
@@ -107,7 +109,7 @@ def _linear_models(
     weight = curvature.sum(axis=2)
     total = weight.sum(axis=1)
     level = pull.sum(axis=1) / total
-    steps = sketch.steps - (weight / total[:, None] @ sketch.steps.T)[..., None]
+    steps = binning.steps - (weight / total[:, None] @ binning.steps.T)[..., None]
 
     # Waves are turned so as to be independent of each other, and then one division serves each roughness.
     waves = candidates.waves @ steps
@@ -148,9 +150,11 @@ def _slopes(information: Floats, pull: Floats, prior: Floats) -> tuple[Floats, F
     variance = 1 / (information + spread**-2)
     pull = pull + mean / spread**2
     slope = pull * variance
-    height = (pull * slope - (mean / spread) ** 2) / 2
-    top = height.max(axis=(0, 3))
-    parts = np.exp(np.maximum(height - top[..., None], -200)) * np.sqrt(variance) * (share / spread * prior)
+    log_density = (pull * slope - (mean / spread) ** 2) / 2
+    top = log_density.max(axis=(0, 3))
+    parts = (
+        np.exp(np.maximum(log_density - top[..., None], -200)) * np.sqrt(variance) * (share / spread * prior)
+    )
     shares = parts.sum(axis=0)
     total = shares.sum(axis=2)
     first, second = ((parts * moment).sum(axis=0) / shares for moment in (slope, slope**2 + variance))

@@ -6,6 +6,10 @@ import unicodedata
 from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+from openpyxl.styles.cell_style import StyleArray
+
 from scorecal.report.theme import Theme
 
 Align = Literal["left", "center", "right"]
@@ -117,3 +121,34 @@ class Ruler:
         # East Asian text falls back on a font with taller lines, whichever font was asked for.
         tall = not text.isascii() and max(text) >= "\u2e80"
         return lines * style.size * (1.5 if tall else self._leading) + 3.25
+
+
+class CellStyles(dict[Style, StyleArray]):
+    """Each style as a new cell takes it. Setting a font and the rest cell by cell is many times slower."""
+
+    def __init__(self, book: Workbook, theme: Theme) -> None:
+        self._book, self._font = book, theme.font
+        rule, dark = Side("thin", "FF" + theme.colours["rule"]), Side("thin", "FF" + theme.colours["muted"])
+        white = Side("thin", "FF" + WHITE)
+        self._borders = {
+            "": Border(),
+            "rule": Border(bottom=rule),
+            "total": Border(top=dark, bottom=dark),
+            "title": Border(bottom=Side("medium", "FF" + theme.colours["accent"])),
+            "box": Border(left=dark, right=dark, top=dark, bottom=dark),
+            "group": Border(left=white, right=white, bottom=white),
+        }
+
+    def __missing__(self, style: Style) -> StyleArray:
+        line = "single" if style.underline else None
+        native = NamedStyle(
+            font=Font(self._font, style.size, style.bold, style.italic, color="FF" + style.colour, u=line),
+            fill=PatternFill("solid", "FF" + style.fill) if style.fill else None,
+            border=self._borders[style.border],
+            alignment=Alignment(style.align, "center", wrap_text=style.wrap, indent=style.indent),
+            number_format=style.number,
+        )
+        # Bound but not added, it stays out of Excel's gallery of styles.
+        native.bind(self._book)
+        self[style] = native.as_tuple()
+        return self[style]

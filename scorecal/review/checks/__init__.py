@@ -7,7 +7,7 @@ from scorecal.results.checks import Backtests, Discrimination, EarlyRead, GradeC
 from scorecal.results.extract import DevelopmentSample
 from scorecal.results.level import Cycle
 from scorecal.review.checks import backtests, cycle, development, early, population, ranking
-from scorecal.review.checks.case import Case, Verdict
+from scorecal.review.checks.card_review import CardReview, CheckResult
 from scorecal.review.decision import Alarm
 
 
@@ -15,7 +15,7 @@ from scorecal.review.decision import Alarm
 class Checked:
     """Each check's verdict, in the order of the report, and the figures behind them."""
 
-    verdicts: dict[str, Verdict]
+    check_results: dict[str, CheckResult]
     backtests: Backtests
     cycle: Cycle | None
     ranking: Discrimination
@@ -28,24 +28,24 @@ class Checked:
     def alarms(self) -> list[Alarm]:
         """Every red light is a ground to watch, and so is an amber one whose check gives a ground."""
         found = []
-        for name, verdict in reversed(self.verdicts.items()):
-            is_red = verdict.light.status == "red"
-            if verdict.grounds or is_red:
+        for name, result in reversed(self.check_results.items()):
+            is_red = result.light.status == "red"
+            if result.grounds or is_red:
                 why = (
-                    verdict.grounds[0]
-                    if verdict.grounds
+                    result.grounds[0]
+                    if result.grounds
                     else phrase("decision.red", test=phrase(f"test.{name}"))
                 )
                 found.append(Alarm(why, urgent=is_red or name == "early"))
         return found
 
 
-def run_checks(case: Case) -> Checked:
-    tests, verdicts = backtests.check(case)
-    years, verdicts["years"] = cycle.check(case)
-    ranked, verdicts["ranking"] = ranking.check(case)
-    stability, verdicts["stability"] = population.check_stability(case)
-    concentration, verdicts["concentration"] = population.check_concentration(case)
-    read, verdicts["early"] = early.check(case)
-    sample, verdicts["development"] = development.check(case)
-    return Checked(verdicts, tests, years, ranked, stability, concentration, read, sample)
+def run_checks(review: CardReview) -> Checked:
+    tests, check_results = backtests.check(review)
+    years, check_results["years"] = cycle.check(review)
+    ranked, check_results["ranking"] = ranking.check(review)
+    stability, check_results["stability"] = population.check_stability(review)
+    concentration, check_results["concentration"] = population.check_concentration(review)
+    read, check_results["early"] = early.check(review)
+    sample, check_results["development"] = development.check(review)
+    return Checked(check_results, tests, years, ranked, stability, concentration, read, sample)

@@ -16,66 +16,68 @@ from scorecal.core.wording import phrase
 from scorecal.results.checks import Backtests, Inversion, Losses, YearsTest
 from scorecal.results.lights import Light
 from scorecal.results.rates import GradeTest, GroupTest, SegmentTest
-from scorecal.review.checks.case import Case, FitError, Trial, Verdict
-from scorecal.review.judge import Judge, overall
+from scorecal.review.checks.card_review import BacktestSample, CardReview, CheckResult, FitError
 from scorecal.review.level.segments import level_errors
+from scorecal.review.lights import LightPolicy, overall
 from scorecal.review.measures import by_row, keyed_by_pd, months_of, pds_on, segment_tables
-from scorecal.validation.backtest import Groups, groups_of, tests
-from scorecal.validation.binomial import binomial_p, binomial_p_high
-from scorecal.validation.goodness import HosmerLemeshow, hosmer_lemeshow, normal_test
-from scorecal.validation.proportions import neighbours_z
-from scorecal.validation.scoring import Spiegelhalter, brier, log_loss, spiegelhalter
+from scorecal.statistics.backtest import Groups, groups_of, tests
+from scorecal.statistics.binomial import binomial_p, binomial_p_high, neighbours_z
+from scorecal.statistics.goodness import HosmerLemeshow, hosmer_lemeshow, normal_test
+from scorecal.statistics.scoring import Spiegelhalter, brier, log_loss, spiegelhalter
 
 _FEWEST_YEARS = 3
 
 
-def check(case: Case) -> tuple[Backtests, dict[str, Verdict]]:
-    trial, table, judge, policy, scale = (
-        case.trial,
-        case.keyed,
-        case.judge,
-        case.config.policy,
-        case.config.scale.master,
+def check(review: CardReview) -> tuple[Backtests, dict[str, CheckResult]]:
+    test_sample, table, light_policy, policy, scale = (
+        review.test_sample,
+        review.keyed,
+        review.light_policy,
+        review.config.policy,
+        review.config.scale.master,
     )
-    level_variance, shape = trial.error.level if trial.error else 0.0, shape_variance(trial, scale)
-    (graded, places, starts), draws = by_grade(table, scale), years_under_test(trial)
+    level_variance, shape = (
+        test_sample.error.level if test_sample.error else 0.0,
+        shape_variance(test_sample, scale),
+    )
+    (graded, places, starts), draws = by_grade(table, scale), years_under_test(test_sample)
     limits = policy.material_gap, policy.least_expected
     [whole] = group_tests(
-        groups_of(table), level_variance, judge.by_construction(case.is_level_given), draws, *limits
+        groups_of(table), level_variance, light_policy.by_construction(review.is_level_given), draws, *limits
     )
-    grades = grade_tests(table, graded, places, level_variance + shape, judge, draws, scale)
-    pooled, segments = table.averaged(starts), _segment_tests(case, draws)
-    inversions, order = _order(graded, [scale.names[at] for at in places], judge)
+    grades = grade_tests(table, graded, places, level_variance + shape, light_policy, draws, scale)
+    pooled, segments = table.averaged(starts), _segment_tests(review, draws)
+    inversions, order = _order(graded, [scale.names[at] for at in places], light_policy)
     found = Backtests(
-        role=trial.role,
-        months=months_of(trial.cells, trial.strata),
-        correlation=judge.correlation,
+        role=test_sample.role,
+        months=months_of(test_sample.cells, test_sample.strata),
+        correlation=light_policy.correlation,
         draws=draws,
         level_error=level_variance**0.5,
         portfolio=whole,
         grades=grades,
         grade_scores=Losses(brier(pooled), log_loss(pooled)),
         segments=segments,
-        hosmer_lemeshow=_hosmer_lemeshow(graded, trial, shape[places]),
-        spiegelhalter=_spiegelhalter(table, trial.error),
-        normal_test=_across_years(trial) or _across_years(case.everything),
+        hosmer_lemeshow=_hosmer_lemeshow(graded, test_sample, shape[places]),
+        spiegelhalter=_spiegelhalter(table, test_sample.error),
+        normal_test=_across_years(test_sample) or _across_years(review.everything),
         inversions=inversions,
     )
     red = [(row.grade, row) for row in grades if row.light.status == "red"]
     off = [(row.segment, row) for row in segments if row.light.alarming]
     ground = phrase("decision.portfolio", ratio=whole.observed_over_expected)
     return found, {
-        "portfolio": Verdict(whole.light, [ground] if whole.light.status == "red" else []),
+        "portfolio": CheckResult(whole.light, [ground] if whole.light.status == "red" else []),
         "grades": _of_groups(grades, "decision.grade", red),
         "segments": _of_groups(segments, "decision.segment", off),
-        "order": Verdict(order),
+        "order": CheckResult(order),
     }
 
 
-def _of_groups(rows: Sequence[GroupTest], key: str, alarming: Sequence[tuple[str, GroupTest]]) -> Verdict:
+def _of_groups(rows: Sequence[GroupTest], key: str, alarming: Sequence[tuple[str, GroupTest]]) -> CheckResult:
     gravest = sorted(alarming, key=lambda named: named[1].light.p_value)
     grounds = [phrase(key, name=name, ratio=row.observed_over_expected) for name, row in gravest]
-    return Verdict(overall([row.light for row in rows], [row.rows for row in rows]), grounds)
+    return CheckResult(overall([row.light for row in rows], [row.rows for row in rows]), grounds)
 
 
 def by_grade(keyed: ScoreTable, scale: MasterScale) -> tuple[Groups, Integers, Integers]:
@@ -86,14 +88,19 @@ def by_grade(keyed: ScoreTable, scale: MasterScale) -> tuple[Groups, Integers, I
 
 
 def group_tests(
-    groups: Groups, variance: Floats | float, judge: Judge, draws: float, material: float, least: float
+    groups: Groups,
+    variance: Floats | float,
+    light_policy: LightPolicy,
+    draws: float,
+    material: float,
+    least: float,
 ) -> list[GroupTest]:
     """`variance` is that of the fit behind the PDs, and `draws` the effective number of years."""
     # The mean of several years' factors varies as one factor would at a smaller correlation.
-    judge = replace(judge, correlation=judge.correlation / draws)
-    counts = groups.size, groups.events, groups.pds, judge.policy.asset_correlation / draws
+    light_policy = replace(light_policy, correlation=light_policy.correlation / draws)
+    counts = groups.size, groups.events, groups.pds, light_policy.policy.asset_correlation / draws
     correlated = {"correlated_p": binomial_p(*counts), "correlated_p_high": binomial_p_high(*counts)}
-    lights = judge.gaps(groups, variance, material=material, least_expected=least)
+    lights = light_policy.gaps(groups, variance, material=material, least_expected=least)
     figures = by_row(tests(groups) | correlated)
     return [GroupTest(**row, light=light) for row, light in zip(figures, lights, strict=True)]
 
@@ -103,63 +110,67 @@ def grade_tests(
     graded: Groups,
     places: Integers,
     variance: Floats,
-    judge: Judge,
+    light_policy: LightPolicy,
     draws: float,
     scale: MasterScale,
 ) -> list[GradeTest]:
     """`variance` has an entry for each grade of the scale."""
-    policy = judge.policy
+    policy = light_policy.policy
     limits = policy.material_grade_gap, policy.least_expected_in_group
-    found = group_tests(graded, variance[places], judge, draws, *limits)
+    found = group_tests(graded, variance[places], light_policy, draws, *limits)
     return [
         GradeTest(**vars(row), grade=scale.names[at], weighted_rows=weight * (keyed.rows / keyed.total))
         for at, weight, row in zip(places, graded.weight.tolist(), found, strict=True)
     ]
 
 
-def _segment_tests(case: Case, draws: float) -> list[SegmentTest]:
+def _segment_tests(review: CardReview, draws: float) -> list[SegmentTest]:
     """The segments of the data, and those of the card's own `by`. One column is tested once."""
-    trial, policy, by, column = (
-        case.trial,
-        case.config.policy,
-        case.card.settings.by,
-        case.config.data.segment,
+    test_sample, policy, by, column = (
+        review.test_sample,
+        review.config.policy,
+        review.card.settings.by,
+        review.config.data.segment,
     )
     parts: dict[str, list[ScoreTable]] = {}
-    for rows, pds in trial.parts if trial.cells.segment else ():
-        for label, table in segment_tables(trial.cells.table(rows)).items():
+    for rows, pds in test_sample.parts if test_sample.cells.segment else ():
+        for label, table in segment_tables(test_sample.cells.table(rows)).items():
             parts.setdefault(label, []).append(keyed_by_pd(table, pds))
     own = {label: ScoreTable.merge(parts[label]) for label in sorted(parts, key=label_key)}
     is_other = column is not None and label_key(column) != label_key(by)
-    present = np.unique(trial.cells.strata.segment[trial.strata]) if is_other else ()
-    tables = {case.segments[at]: trial.table(trial.cells.strata.segment == at) for at in present}
+    present = np.unique(test_sample.cells.strata.segment[test_sample.strata]) if is_other else ()
+    tables = {
+        review.segments[at]: test_sample.table(test_sample.cells.strata.segment == at) for at in present
+    }
     tables, own = (found if len(found) > 1 else {} for found in (tables, own))
     if not (tables or own):
         return []
-    errors = np.append(np.zeros(len(tables)), level_errors(trial.parts[0][1], list(own)))
+    errors = np.append(np.zeros(len(tables)), level_errors(test_sample.parts[0][1], list(own)))
     groups = Groups.join([groups_of(table) for table in (*tables.values(), *own.values())])
-    variance = trial.error.level + errors**2 if trial.error else 0.0
-    judge = case.judge.by_construction(case.is_level_given and not tables)
-    found = group_tests(groups, variance, judge, draws, policy.material_gap, policy.least_expected_in_group)
+    variance = test_sample.error.level + errors**2 if test_sample.error else 0.0
+    light_policy = review.light_policy.by_construction(review.is_level_given and not tables)
+    found = group_tests(
+        groups, variance, light_policy, draws, policy.material_gap, policy.least_expected_in_group
+    )
     names = [*tables, *(f"{by} = {label}" if tables else label for label in own)]
     return [SegmentTest(**vars(row), segment=name) for name, row in zip(names, found, strict=True)]
 
 
-def years_under_test(trial: Trial) -> float:
+def years_under_test(test_sample: BacktestSample) -> float:
     """The effective number of years under test, counted in twelve months back from the latest."""
-    strata = trial.cells.strata
-    if not (dated := trial.strata & strata.dated).any():
+    strata = test_sample.cells.strata
+    if not (dated := test_sample.strata & strata.dated).any():
         return 1.0
     weight = np.bincount(
-        (strata.month[dated].max() - strata.month[dated]) // 12, trial.cells.by_stratum("weight")[dated]
+        (strata.month[dated].max() - strata.month[dated]) // 12, test_sample.cells.by_stratum("weight")[dated]
     )
     return float(weight.sum() ** 2 / (weight @ weight))
 
 
-def _hosmer_lemeshow(grades: Groups, trial: Trial, shape: Floats) -> HosmerLemeshow:
+def _hosmer_lemeshow(grades: Groups, test_sample: BacktestSample, shape: Floats) -> HosmerLemeshow:
     """The grades' gaps share the error of the fit, so they are weighed by their whole covariance."""
-    plain = hosmer_lemeshow(grades.size, grades.events, grades.pds, fitted=trial.role == "fitted")
-    if (error := trial.error) is None or not np.isfinite(plain.p_value):
+    plain = hosmer_lemeshow(grades.size, grades.events, grades.pds, fitted=test_sample.role == "fitted")
+    if (error := test_sample.error) is None or not np.isfinite(plain.p_value):
         return plain
     spread, lever = grades.size * grades.pds * (1 - grades.pds), log_odds_of(grades.pds) - error.centre
     bends = np.maximum(shape - error.slope * lever**2, 0) if error.slope else 0 * shape
@@ -179,12 +190,12 @@ def _spiegelhalter(table: ScoreTable, error: FitError | None) -> Spiegelhalter:
     return Spiegelhalter(z, float(2 * ndtr(-abs(z))))
 
 
-def shape_variance(trial: Trial, scale: MasterScale) -> Floats:
+def shape_variance(test_sample: BacktestSample, scale: MasterScale) -> Floats:
     """For each grade, the variance that the curve's shape adds to that of its level."""
-    rows, calibration = trial.parts[0]
-    if trial.error is None or calibration.sample is None:
+    rows, calibration = test_sample.parts[0]
+    if test_sample.error is None or calibration.sample is None:
         return np.zeros(len(scale))
-    whole = trial.cells.table(rows)
+    whole = test_sample.cells.table(rows)
     table, pds = whole.detailed, pds_on(whole, calibration)
     position: Integers = scale.positions(pds)
     expected = np.bincount(position, table.weight * pds, len(scale))
@@ -192,12 +203,13 @@ def shape_variance(trial: Trial, scale: MasterScale) -> Floats:
     return np.maximum((errors / np.where(expected > 0, expected, 1)) ** 2 - calibration.sample.error**2, 0)
 
 
-def _order(graded: Groups, names: list[str], judge: Judge) -> tuple[list[Inversion], Light]:
+def _order(graded: Groups, names: list[str], light_policy: LightPolicy) -> tuple[list[Inversion], Light]:
     """Neighbouring grades whose default rate falls, by a one-sided test of two proportions."""
     rate, p_values = graded.rate, ndtr(neighbours_z(graded.size, graded.events))
-    material = rate[1:] < rate[:-1] * (1 - judge.policy.material_gap)
+    material = rate[1:] < rate[:-1] * (1 - light_policy.policy.material_gap)
     lights = [
-        judge.alarm(p, bool(m), "inverted") for p, m in zip(judge.adjusted(p_values), material, strict=True)
+        light_policy.alarm(p, bool(m), "inverted")
+        for p, m in zip(light_policy.adjusted(p_values), material, strict=True)
     ]
     inversions = [
         Inversion(names[at], names[at + 1], (rate[at], rate[at + 1]), p_values[at])
@@ -206,11 +218,11 @@ def _order(graded: Groups, names: list[str], judge: Judge) -> tuple[list[Inversi
     return inversions, overall(lights, (graded.rows[1:] + graded.rows[:-1]).tolist())
 
 
-def _across_years(trial: Trial) -> YearsTest | None:
-    strata = trial.cells.strata
-    years = np.unique(strata.month[trial.strata & strata.dated] // 12)
+def _across_years(test_sample: BacktestSample) -> YearsTest | None:
+    strata = test_sample.cells.strata
+    years = np.unique(strata.month[test_sample.strata & strata.dated] // 12)
     if len(years) < _FEWEST_YEARS:
         return None
-    tables = (trial.table(strata.month // 12 == year) for year in years)
+    tables = (test_sample.table(strata.month // 12 == year) for year in years)
     rates, pds = zip(*((table.rate, table.mean(table.score)) for table in tables), strict=True)
-    return YearsTest(**vars(normal_test(rates, pds)), role=trial.role, years=len(years))
+    return YearsTest(**vars(normal_test(rates, pds)), role=test_sample.role, years=len(years))

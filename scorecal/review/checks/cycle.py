@@ -11,27 +11,27 @@ from scorecal.core.errors import UnsuitableError
 from scorecal.core.wording import phrase
 from scorecal.results.level import Cycle, CycleGrade, CycleYear
 from scorecal.results.lights import Light
-from scorecal.review.checks.case import Case, Verdict
-from scorecal.review.judge import overall
+from scorecal.review.checks.card_review import CardReview, CheckResult
+from scorecal.review.lights import overall
 from scorecal.review.months import monthly, yearly
-from scorecal.validation.backtest import Groups, groups_of
-from scorecal.validation.cycle import asset_correlation
+from scorecal.statistics.backtest import Groups, groups_of
+from scorecal.statistics.cycle import asset_correlation
 
 _FEWEST_YEARS = 3
 RECENT_YEARS = 5
 
 
-def _cycle(case: Case) -> Cycle | None:
+def _cycle(review: CardReview) -> Cycle | None:
     """On all mature rows, with the PDs under test."""
-    if case.levelled.level.basis != "long_run":
+    if review.levelled.level.basis != "long_run":
         return None
     cells, scale, history = (
-        case.card.cohorts.cells,
-        case.config.scale.master,
-        case.levelled.level.history.years,
+        review.card.cohorts.cells,
+        review.config.scale.master,
+        review.levelled.level.history.years,
     )
-    own = yearly(monthly([cells]), case.card.cohorts.horizon).rows
-    tables = [case.everything.table(cells.strata.dated & (cells.strata.month // 12 == y.year)) for y in own]
+    own = yearly(monthly([cells]), review.card.cohorts.horizon).rows
+    tables = [review.everything.table(cells.strata.dated & (cells.strata.month // 12 == y.year)) for y in own]
     years = [
         CycleYear(y.year, table.rate, table.mean(table.score)) for y, table in zip(own, tables, strict=True)
     ]
@@ -61,15 +61,15 @@ def _cycle(case: Case) -> Cycle | None:
         recent_years=len(history.rows[last]),
         sensitivity=sensitivity,
         asset_correlation=correlation,
-        grades=_grades(case, sums, shares) if len(own) >= _FEWEST_YEARS else [],
+        grades=_grades(review, sums, shares) if len(own) >= _FEWEST_YEARS else [],
     )
 
 
-def _grades(case: Case, sums: np.ndarray, shares: np.ndarray) -> list[CycleGrade]:
+def _grades(review: CardReview, sums: np.ndarray, shares: np.ndarray) -> list[CycleGrade]:
     """A t-test across years of each grade's default rate less its PD, never finer than sampling allows."""
-    policy, figures, p_values = case.config.policy, [], []
+    policy, figures, p_values = review.config.policy, [], []
     for name, (size, rate, pd, rows, defaults) in zip(
-        case.config.scale.master.names, sums.transpose(2, 0, 1), strict=True
+        review.config.scale.master.names, sums.transpose(2, 0, 1), strict=True
     ):
         if not (held := size > 0).any():
             continue
@@ -90,19 +90,21 @@ def _grades(case: Case, sums: np.ndarray, shares: np.ndarray) -> list[CycleGrade
             )
         )
     # These rows are the ones that set the level, so the test can raise an alarm but never give a pass.
-    judge, grades = (
-        replace(case.judge, fitted=True, prudent=case.tested.best_estimate() is not case.tested),
+    light_policy, grades = (
+        replace(review.light_policy, fitted=True, prudent=review.tested.best_estimate() is not review.tested),
         [],
     )
-    for row, alone, adjusted in zip(figures, p_values, judge.adjusted(np.array(p_values)), strict=True):
-        light = judge.gap(row[-1] / row[-2] - 1, adjusted, policy.material_grade_gap)
+    for row, alone, adjusted in zip(
+        figures, p_values, light_policy.adjusted(np.array(p_values)), strict=True
+    ):
+        light = light_policy.gap(row[-1] / row[-2] - 1, adjusted, policy.material_grade_gap)
         grades.append(CycleGrade(*row, float(alone), light))
     return grades
 
 
-def check(case: Case) -> tuple[Cycle | None, Verdict]:
-    if not (found := _cycle(case)) or not found.grades:
-        return found, Verdict(Light("grey", "no_test"))
+def check(review: CardReview) -> tuple[Cycle | None, CheckResult]:
+    if not (found := _cycle(review)) or not found.grades:
+        return found, CheckResult(Light("grey", "no_test"))
     red = [row for row in found.grades if row.light.status == "red"]
     grounds = [phrase("decision.grade_years", name=row.grade, ratio=row.default_rate / row.pd) for row in red]
-    return found, Verdict(overall([row.light for row in found.grades]), grounds)
+    return found, CheckResult(overall([row.light for row in found.grades]), grounds)

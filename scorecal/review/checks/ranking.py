@@ -9,7 +9,7 @@ from scorecal.core.ranking import ranking
 from scorecal.core.wording import phrase
 from scorecal.results.checks import Discrimination
 from scorecal.results.lights import Light
-from scorecal.review.checks.case import Case, Verdict
+from scorecal.review.checks.card_review import CardReview, CheckResult
 from scorecal.review.evidence import against_reference
 from scorecal.review.measures import keyed_by_pd, months_of
 
@@ -17,64 +17,69 @@ from scorecal.review.measures import keyed_by_pd, months_of
 _RETIRED = 0.05
 
 
-def check(case: Case) -> tuple[Discrimination, Verdict]:
+def check(review: CardReview) -> tuple[Discrimination, CheckResult]:
     """On best estimates, since a floor would tie the safest."""
-    if (found := case.levelled.evidence.ranking) is None:
-        trial = replace(case.trial, parts=[(rows, pds.best_estimate()) for rows, pds in case.trial.parts])
-        keyed = trial.table() if case.tested.floor else case.keyed
-        found = against_reference(
-            keyed, months_of(trial.cells, trial.strata), case.reference, case.card.settings.initial_auc
+    if (found := review.levelled.evidence.ranking) is None:
+        test_sample = replace(
+            review.test_sample, parts=[(rows, pds.best_estimate()) for rows, pds in review.test_sample.parts]
         )
-    return found, _verdict(case, found)
+        keyed = test_sample.table() if review.tested.floor else review.keyed
+        found = against_reference(
+            keyed,
+            months_of(test_sample.cells, test_sample.strata),
+            review.reference,
+            review.card.settings.initial_auc,
+        )
+    return found, _result(review, found)
 
 
-def _verdict(case: Case, found: Discrimination) -> Verdict:
-    judge, policy, reference = case.judge, case.config.policy, case.reference
-    if _is_retired(case):
-        return Verdict(Light("red", "unscored"), [phrase("decision.unscored")])
-    if light := _unranked(case, found):
-        return Verdict(light, [phrase("decision.unranked")])
+def _result(review: CardReview, found: Discrimination) -> CheckResult:
+    light_policy, policy, reference = review.light_policy, review.config.policy, review.reference
+    if _is_retired(review):
+        return CheckResult(Light("red", "unscored"), [phrase("decision.unscored")])
+    if light := _unranked(review, found):
+        return CheckResult(light, [phrase("decision.unranked")])
     if np.isnan(found.reference_gini):
-        return Verdict(_against_earlier_cohorts(case) or Light("grey", "no_reference"))
+        return CheckResult(_against_earlier_cohorts(review) or Light("grey", "no_reference"))
     # A Gini that rests on a few defaults has next to no error by DeLong's formula, and so proves nothing.
     defaults = (
         found.defaults,
-        np.inf if case.card.settings.initial_auc or not reference else reference.ranking_defaults,
+        np.inf if review.card.settings.initial_auc or not reference else reference.ranking_defaults,
     )
     p_value = found.p_value if min(defaults) >= policy.least_expected else np.nan
-    light = judge.alarm(
+    light = light_policy.alarm(
         p_value, found.share < policy.gini_amber, "weaker", may_be_red=found.share < policy.gini_red
     )
-    if case.levelled.still_weak and not light.alarming:
-        return Verdict(Light("amber", "still_open", light.p_value))
-    return Verdict(light)
+    if review.levelled.still_weak and not light.alarming:
+        return CheckResult(Light("amber", "still_open", light.p_value))
+    return CheckResult(light)
 
 
-def _against_earlier_cohorts(case: Case) -> Light | None:
+def _against_earlier_cohorts(review: CardReview) -> Light | None:
     """Without a reference, an alarm if the card has ranked much worse since a clear change of shape."""
-    cells, policy = case.card.cohorts.cells, case.config.policy
-    if not (change := case.levelled.samples.shape_since):
+    cells, policy = review.card.cohorts.cells, review.config.policy
+    if not (change := review.levelled.samples.shape_since):
         return None
     then, now = (
-        ranking(case.everything.table((cells.strata.month >= change) == later)) for later in (False, True)
+        ranking(review.everything.table((cells.strata.month >= change) == later)) for later in (False, True)
     )
     share = now.gini / then.gini if then.gini > 0 else np.nan
-    light = case.judge.alarm(now.p_below(then.auc, then.auc_se), share < policy.gini_red, "weaker")
+    light = review.light_policy.alarm(now.p_below(then.auc, then.auc_se), share < policy.gini_red, "weaker")
     return light if light.alarming else None
 
 
-def _is_retired(case: Case) -> bool:
-    score, sample, today = case.card.model.score, case.card.cohorts.table, case.today
+def _is_retired(review: CardReview) -> bool:
+    score, sample, today = review.card.model.score, review.card.cohorts.table, review.today
     if today is None or today.rows < 1 / _RETIRED:
         return False
     then, now = (score.split(table)[0].total / table.total for table in (sample, today))
     return now < _RETIRED * then
 
 
-def _unranked(case: Case, tested: Discrimination) -> Light | None:
+def _unranked(review: CardReview, tested: Discrimination) -> Light | None:
     """A score that the whole sample does not show to rank, or that has clearly ceased to on the rows under test."""
-    policy, whole = case.config.policy, ranking(keyed_by_pd(case.card.cohorts.table, case.tested))
-    if case.card.cohorts.table.defaults < policy.least_expected or np.isnan(whole.auc):
+    policy, whole = review.config.policy, ranking(keyed_by_pd(review.card.cohorts.table, review.tested))
+    if review.card.cohorts.table.defaults < policy.least_expected or np.isnan(whole.auc):
         return None
     p_value = float(ndtr((0.5 - whole.auc) / whole.auc_se)) if whole.auc_se > 0 else float(whole.auc <= 0.5)
     has_ceased = tested.defaults >= policy.least_expected and 2 * tested.upper - 1 < policy.least_gini

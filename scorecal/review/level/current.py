@@ -7,12 +7,12 @@ import numpy as np
 
 from scorecal.core.arrays import Floats, Integers
 from scorecal.core.calibration import Calibration
-from scorecal.portfolio.cohorts import Cohorts
-from scorecal.portfolio.strata import month_text
+from scorecal.data.cohorts import Cohorts
+from scorecal.data.strata import month_text
 from scorecal.results.level import Current, SeriesMonth
 from scorecal.review.samples import Samples
 from scorecal.review.vintages import Vintages
-from scorecal.validation.current import CurrentLevel, current_level
+from scorecal.statistics.current import CurrentLevel, current_level
 
 SERIES_MONTHS = 48
 # How far past a series next quarter's loans are forecast. The latest young cohorts have shown few defaults, so their
@@ -24,7 +24,7 @@ _HIGHEST = 0.999
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
+class _Series:
     """A series of defaults and of those expected, summed `by` one kind of month, and what the model makes of it."""
 
     by: str
@@ -35,7 +35,7 @@ class _Reading:
     level: CurrentLevel
 
     @classmethod
-    def of(cls, by: str, defaults: Floats, expected: Floats, *, booked_late: bool = False) -> "_Reading":
+    def of(cls, by: str, defaults: Floats, expected: Floats, *, booked_late: bool = False) -> "_Series":
         """From sums for each month since year 0."""
         held = np.flatnonzero(expected)
         months = np.arange(held[0], held[-1] + 1)[-SERIES_MONTHS if by == "mature" else 0 :]
@@ -82,7 +82,7 @@ def forecast(cohorts: Cohorts, samples: Samples, curve: Calibration) -> Current 
     )
 
 
-def _dated(vintages: Vintages, cohorts: Cohorts) -> _Reading:
+def _dated(vintages: Vintages, cohorts: Cohorts) -> _Series:
     """The defaults of the latest calendar months, summed in the way that explains them best.
 
     A move in the economy hits loans of every age at once, and so is plainest by calendar month. A change in new loans
@@ -96,21 +96,21 @@ def _dated(vintages: Vintages, cohorts: Cohorts) -> _Reading:
     latest = (came > last - SERIES_MONTHS) & (came <= last)
     opened, came, defaults, expected = opened[latest], came[latest], defaults[latest], expected[latest]
     by_month = _spread(came - period + 1, np.full(len(came), period), defaults)
-    calendar = _Reading.of("calendar", by_month, _summed(came, expected), booked_late=last == cohorts.until)
+    calendar = _Series.of("calendar", by_month, _summed(came, expected), booked_late=last == cohorts.until)
     if period > 1 or cohorts.period > 1 or cohorts.copies > 1:
         return calendar
-    cohort = _Reading.of("cohort", _summed(opened, defaults), _summed(opened, expected))
+    cohort = _Series.of("cohort", _summed(opened, defaults), _summed(opened, expected))
     is_plainer = cohort.level.log_evidence - calendar.level.log_evidence > math.log(COHORT_ODDS)
     return cohort if is_plainer else calendar
 
 
-def _mature(vintages: Vintages, cohorts: Cohorts) -> _Reading:
+def _mature(vintages: Vintages, cohorts: Cohorts) -> _Series:
     """The mature cohorts. The defaults of a quarter's or a year's cohort are shared among its months."""
     spans = cohorts.spans[np.searchsorted(cohorts.months, vintages.months)]
     defaults, expected = (
         _spread(vintages.months, spans, part.sum(axis=1)) for part in (vintages.defaults, vintages.expected)
     )
-    return _Reading.of("mature", defaults, expected)
+    return _Series.of("mature", defaults, expected)
 
 
 def _summed(months: Integers, counts: Floats) -> Floats:

@@ -13,9 +13,9 @@ from scorecal.core.logistic import logit, solve_shift
 from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase, phrase
-from scorecal.portfolio.cohorts import Cohorts
-from scorecal.portfolio.portfolio import Unscored
-from scorecal.portfolio.strata import month_from_text
+from scorecal.data.cohorts import Cohorts
+from scorecal.data.portfolio import Unscored
+from scorecal.data.strata import month_from_text
 from scorecal.results.level import Current, Year
 from scorecal.results.rates import Months
 from scorecal.review.card import InForce

@@ -12,7 +12,7 @@ from scorecal.core.table import ScoreTable
 from scorecal.results.level import Margin
 from scorecal.review.level.target import Level
 from scorecal.review.measures import mean_pd, sampling_margin, step_to
-from scorecal.validation.long_run import long_run_margin
+from scorecal.statistics.long_run import long_run_margin
 
 
 def with_margins(

@@ -10,16 +10,16 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.labels import Labels
 from scorecal.core.segments import SegmentLevel
 from scorecal.core.table import ScoreTable
+from scorecal.data.cohorts import Cohorts
 from scorecal.fitting.segmented import with_levels
-from scorecal.portfolio.cohorts import Cohorts
 from scorecal.results.checks import Criterion
-from scorecal.review.judge import gap_p_values
 from scorecal.review.level.current import SERIES_MONTHS
+from scorecal.review.lights import gap_p_values
 from scorecal.review.measures import at_rate, keyed_by_pd, mean_pd, segment_tables
 from scorecal.review.vintages import Vintages
-from scorecal.validation.backtest import Groups, groups_of
-from scorecal.validation.current import segment_moves
-from scorecal.validation.multiple import holm
+from scorecal.statistics.backtest import Groups, groups_of
+from scorecal.statistics.current import segment_moves
+from scorecal.statistics.goodness import holm
 
 # Levels are measured within periods that begin this many months before the latest cohort.
 _PERIODS = np.array([6, 12, 18, 24, 36, 48, 60, 84])

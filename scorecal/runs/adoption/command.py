@@ -19,9 +19,9 @@ from scorecal.store.approvals import Signature
 from scorecal.store.calibrations import load
 from scorecal.store.decisions import write_decision
 from scorecal.store.folder import CONFIG_FILE
+from scorecal.store.in_force import Record, config_places
 from scorecal.store.log import locked
 from scorecal.store.schema import Json
-from scorecal.store.standing import Record, config_places
 
 
 def adopt(

@@ -12,12 +12,12 @@ from scorecal.core.labels import label_key
 from scorecal.core.ranking import rank_z, ranking
 from scorecal.core.score import MOST_GRADES
 from scorecal.core.table import ScoreTable
+from scorecal.data.roles.accounts import AMOUNT, ID
+from scorecal.data.roles.dates import as_dates
+from scorecal.data.roles.outcome import Outcome
 from scorecal.fitting.codes import suspected_codes
 from scorecal.io.columns import MISSING
 from scorecal.io.survey import Profile
-from scorecal.portfolio.roles.accounts import AMOUNT, ID
-from scorecal.portfolio.roles.dates import as_dates
-from scorecal.portfolio.roles.outcome import Outcome
 
 _PROBABILITY = r"pd|prob|proba|probability|p default|p bad"
 _SCORE = (

@@ -3,10 +3,10 @@
 import numpy as np
 
 from scorecal.core.labels import label_key
-from scorecal.portfolio.assumptions.doubt import toml_key
-from scorecal.portfolio.panel import FLAG_WORDS
-from scorecal.portfolio.roles.dates import DateColumn
-from scorecal.portfolio.roles.outcome import Outcome, reads_as_closed, reads_as_default
+from scorecal.data.assumptions.issue import toml_key
+from scorecal.data.panel import FLAG_WORDS
+from scorecal.data.roles.dates import DateColumn
+from scorecal.data.roles.outcome import Outcome, reads_as_closed, reads_as_default
 from scorecal.runs.starter.layout import ExtractKind
 from scorecal.runs.starter.lines import Draft, toml
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from scorecal.core.errors import ScorecalError
 from scorecal.core.wording import Wording
+from scorecal.data.roles.outcome import Outcome
+from scorecal.data.undeclared import joined
 from scorecal.io.atomic import atomic
 from scorecal.io.reader import Reader
 from scorecal.io.source import ReadOptions, Source, open_source
 from scorecal.io.survey import Survey, survey
-from scorecal.portfolio.roles.outcome import Outcome
-from scorecal.portfolio.unnamed import joined
 from scorecal.runs.starter.cards import CardGuess, find_cards
 from scorecal.runs.starter.data_section import write_roles
 from scorecal.runs.starter.layout import ExtractKind, find_layout

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scorecal.io.ids import read_ids
-from scorecal.io.survey import Profile, Survey
-from scorecal.portfolio.roles.accounts import (
+from scorecal.data.roles.accounts import (
     find_arrears,
     find_buckets,
     find_id,
     find_worst_arrears,
     recurrence,
 )
-from scorecal.portfolio.roles.dates import DateColumn, find_date, find_end_date
-from scorecal.portfolio.roles.others import find_ages, find_exposure, find_sample, find_segment, find_weight
-from scorecal.portfolio.roles.outcome import Outcome, find_count, find_outcome
-from scorecal.portfolio.roles.state import Spells, spells
-from scorecal.portfolio.strata import month_number
+from scorecal.data.roles.dates import DateColumn, find_date, find_end_date
+from scorecal.data.roles.others import find_ages, find_exposure, find_sample, find_segment, find_weight
+from scorecal.data.roles.outcome import Outcome, find_count, find_outcome
+from scorecal.data.roles.state import Spells, spells
+from scorecal.data.strata import month_number
+from scorecal.io.ids import read_ids
+from scorecal.io.survey import Profile, Survey
 
 _USUAL_HORIZON = 12
 

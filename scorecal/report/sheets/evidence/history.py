@@ -13,7 +13,7 @@ from scorecal.report.content import (
     Value,
 )
 from scorecal.report.sheets.context import Report, in_groups, is_defined, short
-from scorecal.report.sheets.paper.findings import meanwhile, open_findings
+from scorecal.report.sheets.paper.signoff import meanwhile, open_findings
 from scorecal.results.history import Headline, PastApproval, PastRun
 
 _MOST_LISTED = 40

@@ -1,11 +1,13 @@
 """Regrading: how many accounts of the book go from each grade to each other."""
 
-from scorecal.report.content import Axis, Block, CategoryChart, Chart, Series, Sheet
+from collections.abc import Mapping, Sequence
+
+from scorecal.report.content import Axis, Block, CategoryChart, Chart, Column, Series, Sheet, Table, Value
 from scorecal.report.sheets.context import Report, short
-from scorecal.report.sheets.matrix import grade_matrix, occupied
 
 Moves = list[list[float]]
 _MOST_ON_A_PAGE = 58
+_WIDEST = 30
 
 
 def moved(r: Report) -> dict[str, Moves]:
@@ -49,3 +51,26 @@ def moves_chart(r: Report, name: str, moves: Moves) -> Chart:
             Series(r.words("column.after"), after, draw="bars", colour=0),
         ],
     )
+
+
+def occupied(moves: Sequence[Sequence[float]]) -> list[int]:
+    """The grades that any move starts or ends in."""
+    return [at for at, row in enumerate(moves) if any(row) or any(other[at] for other in moves)]
+
+
+def grade_matrix(
+    r: Report, moves: Sequence[Sequence[float]], start: str, end: str, exits: Mapping[str, Sequence[float]]
+) -> Block:
+    """`start` is the key of the first column's header and `end` that of the header over the grades."""
+    shown = sorted({*occupied(moves), *(at for counts in exits.values() for at, n in enumerate(counts) if n)})
+    if len(shown) > _WIDEST:
+        return r.text("word.too_wide", grades=len(shown))
+    above = r.words(f"group.{end}")
+    columns = [Column(r.words(f"column.{start}"))]
+    columns += [Column(short(r.grades[at], 12), "tally", group=above, heat=True) for at in shown]
+    columns += [Column(r.words(f"column.{key}"), "tally") for key in exits]
+    rows: list[list[Value]] = [
+        [short(r.grades[at]), *(moves[at][to] for to in shown), *(counts[at] for counts in exits.values())]
+        for at in shown
+    ]
+    return Table(columns, rows)

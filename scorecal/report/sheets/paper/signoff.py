@@ -1,8 +1,8 @@
 """Sign-off: the decision that is asked for, the open findings, and a form that is left blank."""
 
-from scorecal.report.content import Block, Facts, Input, Sheet, Table, Value
+from scorecal.report.content import Block, Facts, Input, Sheet, Table, Text, Value
 from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, short
-from scorecal.report.sheets.paper.findings import open_findings
+from scorecal.results.history import OpenFinding
 
 _MOST_FINDINGS = 10
 
@@ -38,3 +38,23 @@ def signoff(r: Report) -> Sheet:
 
 def _alarm(r: Report, test: str, reason: str) -> str:
     return r.words("word.pair", name=r.words(f"test.{test}"), value=r.words(f"light.{reason}"))
+
+
+def open_findings(r: Report, most: int | None = None) -> list[Block]:
+    """Nothing if there are none. Past `most`, a note says where the rest are."""
+    findings = r.results.history.findings
+    if not findings:
+        return []
+    lines = Facts([(short(finding.card), _worded(r, finding)) for finding in findings[:most]])
+    more = [r.note("open.more", findings=len(findings))] if most and len(findings) > most else []
+    return [r.heading("open.title"), lines, *more]
+
+
+def meanwhile(r: Report) -> list[Block]:
+    said = r.sentences(map(r.words.say, r.results.history.meanwhile(r.cards)))
+    return [Text(said)] if said else []
+
+
+def _worded(r: Report, finding: OpenFinding) -> str:
+    raised = r.words("open.raised_dated" if finding.as_of else "open.raised", **vars(finding))
+    return r.sentences([raised, r.words.say(finding.said)])

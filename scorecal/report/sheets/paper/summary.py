@@ -19,8 +19,8 @@ from scorecal.report.sheets.context import LOSSES, Report, differ, is_level_give
 from scorecal.report.sheets.evidence.alignment import CARDS_IN_A_CHART, common_scale_chart
 from scorecal.report.sheets.evidence.card_charts import reliability_chart
 from scorecal.report.sheets.evidence.cohorts import alike, rate_chart
-from scorecal.report.sheets.paper.findings import meanwhile, open_findings
 from scorecal.report.sheets.paper.headlines import lead
+from scorecal.report.sheets.paper.signoff import meanwhile, open_findings
 from scorecal.results.card import CardResult
 
 # With more cards, one page has room for only a line each; and with more than the second number, not even that.

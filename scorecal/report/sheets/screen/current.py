@@ -4,7 +4,7 @@ from scorecal.report.content import Block, Facts, Number, Row, Sheet, Table, Tex
 from scorecal.report.sheets.context import Report, differ, short
 from scorecal.results.card import CardResult
 from scorecal.results.level import Current, LevelResult
-from scorecal.validation import current as model
+from scorecal.statistics import current as model
 
 # A month is named as passing from this probability.
 _PASSING = 0.5

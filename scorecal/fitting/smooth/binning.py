@@ -1,0 +1,116 @@
+"""A table of any length cut down to what a smooth curve can see: about 100 bands and 35 knots.
+
+Everything here rises with risk and is cut by rank, so that neither the direction of the score nor its
+unit can change a fit.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from scorecal.core.arrays import Floats, Integers, run_starts
+from scorecal.core.table import ScoreTable
+
+# Bands and knots are evenly spaced in the normal score of the rank, so they are finest in the tails.
+# Within a band the log-odds move by about 0.1, which makes the error of pooling about 0.0004.
+_CUTS = ndtr(0.08 * (np.arange(-60, 60) + 0.5))
+_KNOTS = np.concatenate([[-4.0, -3.5, -3.1], 0.2 * np.arange(-14, 15), [3.1, 3.5, 4.0]])
+# Fewer rows than this beyond a knot would make the curve follow the gaps between single scores.
+_TAIL_ROWS = 3
+# Distances from the outer deciles, in units of the gap between them.
+_WILD = np.pi * 1000.0 ** np.arange(1, 5)
+_DECILE = 1.2816
+# Further out than this many standard deviations, every curve has long reached a PD of 0 or 1.
+_FARTHEST = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Bands, safest first, keyed by sign · score.
+
+    `normal` is the normal score of each band's middle rank. `held` is its key, with an infinite one
+    held at the nearest finite one.
+    """
+
+    bands: ScoreTable
+    normal: Floats
+    held: Floats
+
+    @cached_property
+    def axis(self) -> Floats:
+        """`held`, centred and scaled by its deciles, so that a normal score would be standard."""
+        low, middle, high = np.interp([-_DECILE, 0, _DECILE], self.normal, self.held)
+        scale = (high - low) / (2 * _DECILE) or self.held[-1] - self.held[0]
+        return np.clip(self.held - middle, -_FARTHEST * scale, _FARTHEST * scale) / scale
+
+    @cached_property
+    def knots(self) -> Integers:
+        """The bands at which the curve may bend."""
+        every = np.arange(len(self.bands))
+        if len(every) <= len(_KNOTS):
+            return every
+        rows = self.bands.counts
+        inside = np.minimum(np.cumsum(rows), np.cumsum(rows[::-1])[::-1]) - rows >= _TAIL_ROWS
+        even = np.rint(np.interp(_KNOTS, self.normal, every)).astype(int)
+        # The score before a wild one is a knot too, or its neighbours would share one PD.
+        size = np.abs(self.held - np.interp(0, self.normal, self.held))
+        beyond = np.maximum(np.append(size[1:], 0), np.append(0, size[:-1]))
+        bulk = np.ptp(np.interp([-_DECILE, _DECILE], self.normal, self.held))
+        before_gap = beyond / 10 > np.maximum(size, bulk)
+        finite = every[np.isfinite(self.bands.score)]
+        ends = [0, finite[0], finite[-1], every[-1]]
+        return np.unique([*ends, *even[inside[even]], *every[before_gap]])
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The matrix that turns log-odds at the knots into log-odds at the bands."""
+        rows = np.arange(len(self.bands))
+        left = np.searchsorted(self.knots[1:-1], rows, side="right")
+        low, high = self.held[self.knots[left]], self.held[self.knots[left + 1]]
+        part = np.divide(self.held - low, high - low, out=np.zeros(len(rows)), where=high > low)
+        part[-1] = 1
+        matrix = np.zeros((len(rows), len(self.knots)))
+        matrix[rows, left], matrix[rows, left + 1] = 1 - part, part
+        return matrix
+
+    @cached_property
+    def steps(self) -> Floats:
+        """The matrix that turns rises from knot to knot into log-odds, with 0 near the middle defaults."""
+        steps = np.triu(np.ones((len(self.knots) - 1, len(self.knots))), 1)
+        return steps - steps[:, [np.abs(self.normal[self.knots] - 0.5).argmin()]]
+
+
+def binning_of(table: ScoreTable, sign: int) -> Binning:
+    bands = _banded(table) if sign > 0 else _banded(table).reversed()
+    # The slight ramp keeps ranks apart where a weight is lost in rounding.
+    normal = np.clip(ndtri(np.minimum(_middles(bands), 1)), -6, 6) + 1e-9 * np.arange(len(bands))
+    finite = bands.score[np.isfinite(bands.score)]
+    # Of 0, 1 and a single other probability, only the order is known.
+    return Binning(bands, normal, np.clip(bands.score, finite[0], finite[-1]) if len(finite) > 1 else normal)
+
+
+def _middles(table: ScoreTable) -> Floats:
+    """The share of the weight that lies below the middle of each row."""
+    middles = np.cumsum(table.weight)
+    middles -= table.weight / 2
+    middles /= table.total
+    return middles
+
+
+def _banded(table: ScoreTable) -> ScoreTable:
+    """The end scores, and the finite ones next to infinite keys, are bands of their own."""
+    last = len(table) - 1
+    if last < len(_KNOTS):
+        return table
+    low, high = np.isinf(table.score[[0, -1]]).tolist()
+    cuts = np.searchsorted(_middles(table), _CUTS)
+    # So is the last score before each of several wild distances, lest a band straddle a gulf.
+    deciles = np.clip(cuts[np.searchsorted(_CUTS, [0.1, 0.9]) - [0, 1]], 1 + low, last - high)
+    first, ninth = (table.score[deciles] + table.score[deciles - 1]) / 2
+    wild = np.searchsorted(table.score, [first - _WILD * (ninth - first), ninth + _WILD * (ninth - first)])
+    below, above = wild[0][wild[0] > 0], wild[1][wild[1] <= last]
+    starts = np.sort([0, 1, 1 + low, last - high, last, *cuts, *below, *below + 1, *above - 1, *above])
+    starts = starts[(starts >= 0) & (starts <= last)]
+    return table.averaged(starts[run_starts(starts)])

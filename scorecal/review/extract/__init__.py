@@ -1,1 +1,0 @@
-"""What follows from the way an extract became outcomes: leavers, excluded periods and a development sample."""

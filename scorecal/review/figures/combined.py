@@ -1,0 +1,120 @@
+"""The portfolio's one PD: the cards in `use`, each on the rows that it takes, tested together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from scorecal.core.arrays import Mask
+from scorecal.core.ranking import ranking
+from scorecal.core.table import ScoreTable
+from scorecal.data.cells import Cells
+from scorecal.data.portfolio import Portfolio
+from scorecal.data.strata import RowStatus
+from scorecal.results.rates import GroupTest
+from scorecal.results.use import CardShare, Combined, Performance
+from scorecal.review.checks.backtests import (
+    by_grade,
+    grade_tests,
+    group_tests,
+    shape_variance,
+    years_under_test,
+)
+from scorecal.review.checks.card_review import CardReview
+from scorecal.review.lights import LightPolicy
+from scorecal.review.measures import information, months_of
+from scorecal.statistics.backtest import groups_of
+from scorecal.statistics.scoring import brier, log_loss
+
+
+def combined(cases: Sequence[CardReview], portfolio: Portfolio) -> Combined:
+    """`cases` are those of the cards in `use`, in its order."""
+    test_samples, chosen = [review.test_sample for review in cases], _common_strata(cases)
+    policy, scale = cases[0].config.policy, cases[0].config.scale.master
+    tables = [
+        test_sample.table(rows) if rows.any() else None
+        for test_sample, rows in zip(test_samples, chosen, strict=True)
+    ]
+    whole, draws = (
+        ScoreTable.merge([table for table in tables if table]),
+        max(map(years_under_test, test_samples)),
+    )
+    light_policy = replace(cases[0].light_policy, fitted=any(review.light_policy.fitted for review in cases))
+
+    def test(table: ScoreTable, variance: float, light_policy: LightPolicy, given: bool) -> GroupTest:
+        limits = policy.material_gap, policy.least_expected
+        return group_tests(groups_of(table), variance, light_policy.by_construction(given), draws, *limits)[0]
+
+    variances = np.array(
+        [test_sample.error.level if test_sample.error else 0.0 for test_sample in test_samples]
+    )
+    weights = np.array([information(table) if table else 0.0 for table in tables])
+    weights /= weights.sum()
+    counted = _counted(portfolio, [review.card.name for review in cases])
+    uncovered, total = _size(portfolio.everything, counted, "population")
+    left, cards = total, {}
+    for review, table, variance in zip(cases, tables, variances.tolist(), strict=True):
+        rows, weight = _size(review.card.cohorts.cells, counted, "weight")
+        uncovered, left = uncovered - rows, left - weight
+        own = (
+            (test(table, variance, review.light_policy, review.is_level_given), _performance(table))
+            if table
+            else (None, None)
+        )
+        cards[review.card.name] = CardShare(rows, weight / total, *own)
+    periods = [
+        found
+        for test_sample, rows in zip(test_samples, chosen, strict=True)
+        if (found := months_of(test_sample.cells, rows))
+    ]
+    # One card may fill a grade alone, so there the cards' errors are not taken to offset each other.
+    by_grade_variance = weights @ (
+        variances[:, None] + [shape_variance(test_sample, scale) for test_sample in test_samples]
+    )
+    graded, places, _ = by_grade(whole, scale)
+    return Combined(
+        cards=cards,
+        uncovered_rows=uncovered,
+        uncovered_share=max(left, 0) / total if uncovered else 0.0,
+        roles=sorted({test_sample.role for test_sample in test_samples}),
+        months=(min(periods)[0], max(last for _, last in periods)) if periods else None,
+        portfolio=test(
+            whole, float(weights**2 @ variances), light_policy, all(review.is_level_given for review in cases)
+        ),
+        grades=grade_tests(whole, graded, places, by_grade_variance, light_policy, draws, scale),
+        performance=_performance(whole),
+    )
+
+
+def _counted(portfolio: Portfolio, use: list[str]) -> Mask:
+    """The strata that the cards share out: those up to the as-of date, in months that none leaves out as unscored."""
+    strata = portfolio.everything.strata
+    months = [
+        month for name in use if name in portfolio.unscored for month in portfolio.unscored[name].months
+    ]
+
+    return ~strata.has(RowStatus.AFTER_AS_OF) & ~np.isin(strata.month, months)
+
+
+def _size(cells: Cells, chosen: Mask, weight: str) -> tuple[int, float]:
+    return round(cells.by_stratum()[chosen].sum()), float(cells.by_stratum(weight)[chosen].sum())
+
+
+def _common_strata(cases: Sequence[CardReview]) -> list[Mask]:
+    """Each card's strata under test, cut to the months and the sample that all have, so that the mix is the book's."""
+    first = max(
+        int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in cases
+    )
+    by_sample = any(review.test_sample.split == "sample" for review in cases)
+    test_samples = [review.test_sample for review in cases]
+    common = [
+        t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample))
+        for t in test_samples
+    ]
+    return (
+        common if any(rows.any() for rows in common) else [test_sample.strata for test_sample in test_samples]
+    )
+
+
+def _performance(keyed: ScoreTable) -> Performance:
+    return Performance(ranking(keyed).gini, brier(keyed), log_loss(keyed))
