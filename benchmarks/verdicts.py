@@ -18,7 +18,7 @@ from scorecal.review.checks.card_review import review_of
 from scorecal.review.holdout import split_of
 from scorecal.review.pipeline import calibrate, decision_on, proposal_for
 from scorecal.review.reference import as_approved
-from scorecal.runs.run import read
+from scorecal.runs.inputs import read
 
 DATED = {"default": "bad", "date": "opened", "all_mature": True}
 THIRTY_GRADES = {f"G{n}": upper for n, upper in enumerate([*np.geomspace(0.002, 0.4, 29).tolist(), 1.0], 1)}

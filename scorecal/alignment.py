@@ -206,9 +206,7 @@ def realised_pdo(card: Calibration) -> float:
         if not len(steps := np.flatnonzero(np.diff(card.curve.log_odds))):
             return math.nan
         outer = steps[[0, -1]]
-        ends, heights = (
-            card.curve.knots[outer],
-            (card.curve.log_odds[outer] + card.curve.log_odds[outer + 1]) / 2,
-        )
+        ends = card.curve.knots[outer]
+        heights = (card.curve.log_odds[outer] + card.curve.log_odds[outer + 1]) / 2
     rise = abs(float(heights[1] - heights[0]))
     return math.log(2) * float(ends[1] - ends[0]) / rise if rise else math.nan

@@ -92,7 +92,7 @@ def show_history(found: History) -> None:
     else:
         overridden = found.runs["decided_mean_pd"].notna().any()
         show_table(
-            ["Run", "As of", "Card", "Decision", "Status", "Mean PD", *["Decided"] * int(overridden)],
+            ["Run", "As of", "Card", "Decision", "Status", "Mean PD", *(["Decided"] if overridden else [])],
             (
                 [
                     r.run,
@@ -102,7 +102,7 @@ def show_history(found: History) -> None:
                     r.status.replace("_", " "),
                     figure(r.mean_pd, ".2%"),
                 ]
-                + [figure(r.decided_mean_pd, ".2%")] * int(overridden)
+                + ([figure(r.decided_mean_pd, ".2%")] if overridden else [])
                 for r in found.runs.itertuples()
             ),
             left=5,

@@ -19,7 +19,10 @@ _Labels = str | float | Sequence[str | float]
 
 
 class Confirmed(Section):
-    """The two dates must be the very ones that a stop names, so they lapse when the run moves on."""
+    """What the user confirms against the look of the data. Each setting overrules one check.
+
+    The two dates must be the very ones that a stop names, so they lapse when the run moves on.
+    """
 
     complete_as_of: date | None = None
     mature_until: date | None = None

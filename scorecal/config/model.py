@@ -33,7 +33,9 @@ def _texts(paths: Any) -> Any:
 
 
 class DevelopmentSettings(Section):
-    """With `path`, that file gives the card's shape. Its columns are named as in the run's data, unless given here.
+    """The sample that a card was built on: its default rates, or the file itself.
+
+    With `path`, that file gives the card's shape. Its columns are named as in the run's data, unless given here.
 
     `folder` is that of the config, which the paths are relative to.
     """

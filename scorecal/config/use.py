@@ -17,7 +17,10 @@ NO_CARD = -1
 
 
 class PortfolioSettings(Section):
-    """`use` names cards in order of preference. It decides which rows each of them is calibrated on."""
+    """The [portfolio] section.
+
+    `use` names cards in order of preference. It decides which rows each of them is calibrated on.
+    """
 
     use: Annotated[list[str], BeforeValidator(as_list), REFIT] = Field(default_factory=list)
 

@@ -21,7 +21,10 @@ def blocks(size: int, length: int = BLOCK) -> Iterator[slice]:
 
 
 def dot(one: Floats, other: Floats) -> float:
-    """For long vectors `@` wakes BLAS threads, which on a busy machine takes far longer than the sum."""
+    """The dot product of two vectors.
+
+    For long vectors `@` wakes BLAS threads, which on a busy machine takes far longer than the sum.
+    """
     return float(one @ other if len(one) <= BLOCK else np.einsum("i,i", one, other))
 
 

@@ -532,7 +532,8 @@ class Calibration:
             yield slice(None), self
             return
         for position in np.unique(positions):
-            shift, error = float(self.segments.shifts[position]), float(self.segments.errors[position])
+            shift = float(self.segments.shifts[position])
+            error = float(self.segments.errors[position])
             band = self.band and replace(
                 self.band, variance=self.band.variance + error**2, covariance=self.band.covariance + error**2
             )

@@ -44,7 +44,9 @@ class Curve:
         """Knots and log-odds over that span."""
         if len(self.knots) < 2:
             return self.knots, self.log_odds
-        knots, log_odds, ends = self.knots.astype(float), self.log_odds.astype(float), [0, -1]
+        knots = self.knots.astype(float)
+        log_odds = self.log_odds.astype(float)
+        ends = [0, -1]
         knots[ends] = self.span(sides)
         log_odds[ends] += (
             np.diff(self.log_odds)[ends] / np.diff(self.knots)[ends] * (knots - self.knots)[ends]
@@ -105,7 +107,8 @@ def bounded(knots: Floats, log_odds: Floats, lowest: float, highest: float) -> t
             near, far = (left, left + 1) if abs(gap[left]) < abs(gap[left + 1]) else (left + 1, left)
             meets = knots[near] + (knots[far] - knots[near]) * gap[near] / (gap[near] - gap[far])
             if knots[left] < meets < knots[left + 1]:
-                knots, log_odds = np.insert(knots, left + 1, meets), np.insert(log_odds, left + 1, bound)
+                knots = np.insert(knots, left + 1, meets)
+                log_odds = np.insert(log_odds, left + 1, bound)
     log_odds = np.clip(log_odds, lowest, highest)
     moves = np.flatnonzero(np.diff(log_odds))
     kept = slice(moves[0], moves[-1] + 2) if len(moves) else slice(0, 1)

@@ -39,7 +39,7 @@ def calibration_facts(cal: "Calibration") -> dict[str, str]:
         facts[f"special {name}"] = f"PD {pd:.3%} from {group.rows:,} rows"
     if cal.segments:
         shifts = [f"{label} {level.shift:+.3f}" for label, level in cal.segments.levels.items()]
-        facts[f"log-odds by {cal.segments.by}"] = ", ".join(shifts[:12] + ["…"] * (len(shifts) > 12))
+        facts[f"log-odds by {cal.segments.by}"] = ", ".join(shifts[:12] + (["…"] if len(shifts) > 12 else []))
     names = {
         "sampling": "sampling undone (prior correction) to",
         "target": "shifted to",

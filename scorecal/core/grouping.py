@@ -19,7 +19,7 @@ def group_rows(
     count: Floats | None = None,
     obligor: Integers | None = None,
 ) -> ScoreTable:
-    """`default` is a mask of the rows or, with `count`, their number of defaults."""
+    """The score table of some rows. `default` is a mask of the rows or, with `count`, their number of defaults."""
     if weight is None and count is None and obligor is None:
         return _by_counting(score, default) or _by_sorting(score, default)
     if repeats_often(score):

@@ -172,7 +172,8 @@ class Obligors:
         half = int(np.count_nonzero(keys < self._owners // 2 << bits + 1))
         summed = partial(_counted, bits=bits)
         if not all(rows.unweighted for rows, _ in self.parts):
-            weight, shift = np.concatenate([rows.weight for rows, _ in self.parts]), len(keys).bit_length()
+            weight = np.concatenate([rows.weight for rows, _ in self.parts])
+            shift = len(keys).bit_length()
             if self._owners << bits + 1 + shift >= 1 << 63:
                 order = np.argsort(keys)
                 return _weighed(keys[order], weight[order], bits)[:, :size]

@@ -62,7 +62,10 @@ class Pooling:
     steps: bool = False
 
     def table(self, score: NDArray[Any], default: Mask, weight: Floats | None) -> ScoreTable | None:
-        """None where the scores are few, repeat, crowd into too few cells, or separate the outcomes."""
+        """The pooled table of some rows.
+
+        None where the scores are few, repeat, crowd into too few cells, or separate the outcomes.
+        """
         if len(score) < FEWEST_ROWS or repeats_often(score):
             return None
         if weight is not None and not weight.all():

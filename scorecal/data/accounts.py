@@ -119,7 +119,7 @@ class IdColumn:
         return self._ids[-1]
 
     def accounts(self) -> Accounts | None:
-        """None if no id repeats."""
+        """The account of every row. None if no id repeats."""
         ids, self._ids = np.concatenate(self._ids), []
         named = ids != 0
         if not (any(copies.any() for copies in self._copies) or _repeats(ids, named)):
@@ -157,7 +157,10 @@ class IdColumn:
 
 
 def _repeats(ids: NDArray[np.uint64], named: Mask) -> bool:
-    """Where ids repeat at all, a small share of them nearly always shows it, and saves sorting the rest."""
+    """Whether any id occurs twice.
+
+    Where ids repeat at all, a small share of them nearly always shows it, and saves sorting the rest.
+    """
     for chosen in (named & (ids < np.uint64(1 << 57)), named):
         ordered = ids[chosen]
         ordered.sort()
@@ -166,8 +169,8 @@ def _repeats(ids: NDArray[np.uint64], named: Mask) -> bool:
     return False
 
 
-def min_hashes(ids: NDArray[np.uint64]) -> str | None:
-    """Signed totals of hashed ids, from which two sets' overlap follows, though no id does. 0 is no id."""
+def count_sketch(ids: NDArray[np.uint64]) -> str | None:
+    """A count sketch (Charikar et al. 2002), which gives two sets' overlap but none of their ids. 0 is no id."""
     ids = ids[ids != 0]
     if not len(ids):
         return None

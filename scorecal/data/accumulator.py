@@ -21,7 +21,9 @@ _SCORE_MASK = (1 << _SCORE_BITS) - 1
 
 
 class KeptRows:
-    """Where obligors repeat, rows are not summed but kept, for clustered errors. All cards share one order.
+    """The rows of a portfolio in which obligors repeat.
+
+    Where obligors repeat, rows are not summed but kept, for clustered errors. All cards share one order.
 
     It is by status, outcome and month, so that most choices of strata are one stretch of each outcome.
     `rank` gives each stratum's place in `strata`, and `hashes` the id of each obligor.
@@ -93,7 +95,7 @@ class Accumulator:
             self._merge(*self._drain())
 
     def finish(self, strata: Strata, rank: Integers) -> Cells:
-        """`rank` gives each stratum's place in `strata`."""
+        """The card's cells. `rank` gives each stratum's place in `strata`."""
         if self._waiting:
             self._merge(*self._drain())
         edges = np.searchsorted(self._keys, np.arange(len(rank) + 1) * self._width << _SCORE_BITS)

@@ -173,7 +173,8 @@ class Cells:
         else:
             fold = (self.hashes[self.obligor[picked]] % np.uint64(folds)).astype(np.intp)
         stratum = stratum * folds + fold
-        folds_of, strata = np.tile(np.arange(folds), len(self.strata)), self.strata.repeated(folds)
+        folds_of = np.tile(np.arange(folds), len(self.strata))
+        strata = self.strata.repeated(folds)
         # Each fold's rows of either outcome lie together, so that a table can view them.
         layout = np.lexsort((folds_of, strata.bad))
         order = np.argsort(np.argsort(layout).astype(np.min_scalar_type(len(layout)))[stratum], kind="stable")
@@ -214,7 +215,8 @@ class Cells:
         starts, sizes = self.starts[chosen], self.sizes[chosen]
         starts, ends = np.sort(starts[sizes > 0]), np.sort((starts + sizes)[sizes > 0])
         apart = np.flatnonzero(starts[1:] != ends[:-1])
-        starts, ends = np.append(starts[:1], starts[apart + 1]), np.append(ends[apart], ends[-1:])
+        starts = np.append(starts[:1], starts[apart + 1])
+        ends = np.append(ends[apart], ends[-1:])
         return list(map(slice, starts.tolist(), ends.tolist()))
 
 
@@ -251,15 +253,18 @@ def number_obligors(ids: NDArray[np.uint64]) -> tuple[Integers, NDArray[np.uint6
         codes[lone] = np.arange(len(repeated), len(repeated) + len(lone))
         hashes = np.concatenate([repeated, ids[lone]])
     obligor = codes.astype(np.int32)
-    undeclared = np.flatnonzero(ids == 0)
-    obligor[undeclared] = len(hashes) + np.arange(len(undeclared))
-    return obligor, np.concatenate([hashes, np.arange(len(undeclared), dtype=np.uint64)])
+    without_id = np.flatnonzero(ids == 0)
+    obligor[without_id] = len(hashes) + np.arange(len(without_id))
+    return obligor, np.concatenate([hashes, np.arange(len(without_id), dtype=np.uint64)])
 
 
 def lone_last(
     obligor: Integers, hashes: NDArray[np.uint64]
 ) -> tuple[Integers, NDArray[np.uint64], int | None]:
-    """Where many obligors have only one entry, all are numbered afresh with those last; and the first of those."""
+    """Number the obligors so that those with one entry come last.
+
+    Where many obligors have only one entry, all are numbered afresh with those last; and the first of those.
+    """
     if len(hashes) < len(obligor) // 3:
         return obligor, hashes, None
     repeats = np.bincount(obligor, minlength=len(hashes)) > 1

@@ -63,7 +63,8 @@ class Engine:
         frame = self._frame
         for field, kept in (collapsed or {}).items():
             if field.kind == "number" and self._schema[name := self._column(field)].is_numeric():
-                number, other = self._col(name).cast(self._nw.Float64).fill_nan(None), max([0.0, *kept]) + 1
+                number = self._col(name).cast(self._nw.Float64).fill_nan(None)
+                other = max([0.0, *kept]) + 1
                 is_kept = number.is_null() | number.is_in(kept) if kept else number.is_null()
                 frame = frame.with_columns(
                     self._nw.when(is_kept).then(number).otherwise(other).alias(self._plain[name])

@@ -40,7 +40,7 @@ class PairTally:
         self._limit = _BUFFER
 
     def add(self, entries: Entries, sides: Sequence[tuple[Floats, Integers | None]]) -> None:
-        """`sides` has the score and segment of each entry, on the old card and on the new."""
+        """Take in some rows. `sides` has the score and segment of each entry, on the old card and on the new."""
         columns: Columns = {"stratum": entries.stratum, **entries.sums}
         columns.pop("exposure", None)
         for side, (score, segment) in enumerate(sides):
@@ -57,7 +57,10 @@ class PairTally:
                 self._limit = max(_BUFFER, 4 * len(self._held["stratum"]))
 
     def finish(self, strata: Strata, rank: Integers, hashes: NDArray[np.uint64] | None) -> Pair:
-        """`rank` gives each stratum's place in `strata`, and `hashes` the id of each obligor."""
+        """The two cards' cells.
+
+        `rank` gives each stratum's place in `strata`, and `hashes` the id of each obligor.
+        """
         self._hold()
         rows, names, first_lone = self._held, {}, None
         rows["stratum"] = rank.astype(np.min_scalar_type(len(rank)))[rows["stratum"]]

@@ -117,7 +117,7 @@ class ArrearsColumn:
         self._marks.append(marks)
 
     def outcomes(self, accounts: Accounts | None) -> tuple[Outcomes, Panel]:
-        """`accounts` is None where no id repeats."""
+        """Each snapshot's outcome. `accounts` is None where no id repeats."""
         if accounts is None:
             raise ScorecalError(
                 f"{self._source}, column {listing(as_list(self._settings.id))}: no id occurs twice, so no account can "

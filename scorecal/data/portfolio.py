@@ -113,7 +113,9 @@ class Joined:
 
 @dataclass(frozen=True, eq=False)
 class Portfolio:
-    """`everything` is all rows, with a score of 1 where some card covers them and 0 where none does.
+    """The data of a run, reduced to cells.
+
+    `everything` is all rows, with a score of 1 where some card covers them and 0 where none does.
 
     Its tables count rows. Under sampling weights, it has their sums as "population".
 

@@ -14,7 +14,7 @@ from scorecal.config.data import DataSettings
 from scorecal.config.use import used_card
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.errors import ScorecalError, label_listing
-from scorecal.data.accounts import NEVER, Accounts, IdColumn, day_numbers, min_hashes
+from scorecal.data.accounts import NEVER, Accounts, IdColumn, count_sketch, day_numbers
 from scorecal.data.accumulator import Accumulator, KeptRows
 from scorecal.data.cells import Cells
 from scorecal.data.pairs import Pair, PairTally
@@ -58,7 +58,10 @@ class _Part:
 
 
 class Reduction:
-    """Without ids, each part is summed as it comes. With ids, parts wait until all accounts are known."""
+    """The sums of all the chunks so far.
+
+    Without ids, each part is summed as it comes. With ids, parts wait until all accounts are known.
+    """
 
     def __init__(self, settings: DataSettings, columns: Mapping[str, ScoreColumn], source: str) -> None:
         self.settings, self.columns, self.source = settings, columns, source
@@ -276,7 +279,7 @@ class Reduction:
     def finish(
         self, place: Callable[[list[int]], str], paths: list[Path], fingerprints: list[dict[str, Any]]
     ) -> Portfolio:
-        """`place` names rows, counted from 0, for an error."""
+        """The portfolio, once every chunk has been added. `place` names rows, counted from 0, for an error."""
         self.interpreter.check_outcomes()
         self.interpreter.check_sample()
         hashes, interval, panel = self._follow_accounts(self._ids, place) if self._ids else (None,) * 3
@@ -300,7 +303,8 @@ class Reduction:
         unscored = {name: unscored_rows(cells, left_out[name]) for name, cells in cards.items()}
         pairs = {}
         for (old, new), tally in self._pairs.items():
-            pair, either = tally.finish(strata, rank, hashes), self._unscored(strata, old, new, latest=True)
+            pair = tally.finish(strata, rank, hashes)
+            either = self._unscored(strata, old, new, latest=True)
             pairs[new] = Pair(without_rows(pair.old, either), without_rows(pair.new, either))
         return Portfolio(
             self.source,
@@ -315,7 +319,7 @@ class Reduction:
             interval is not None,
             panel,
             self.interpreter.outcome_labels,
-            self._min_hashes(repeats=hashes is not None),
+            self._id_sketch(repeats=hashes is not None),
             pairs,
             {name: found for name, found in unscored.items() if found.rows},
             self.interpreter.filter.dropped,
@@ -336,11 +340,11 @@ class Reduction:
             "covers. Take it out of use, or declare their codes for no score as special."
         ) + (f" Column {seen}." if seen else "")
 
-    def _min_hashes(self, *, repeats: bool) -> str | None:
+    def _id_sketch(self, *, repeats: bool) -> str | None:
         if not self._undated:
             return None
         ids = np.concatenate(self._undated)
-        return min_hashes(pd.unique(ids) if repeats else ids)
+        return count_sketch(pd.unique(ids) if repeats else ids)
 
     def _shared_defaults(self, left_out: Mapping[str, Mask], rank: Integers) -> SharedDefaults:
         parts: Sequence[Entries] = [entries for entries, *_ in self._defaults]

@@ -50,10 +50,12 @@ class Scores:
 
 def _distinct(score: Floats) -> tuple[Floats, Integers]:
     """Scores, and each row's place among them. Whole points in a modest range are counted off, missing ones too."""
-    low, high = np.fmin.reduce(score, initial=np.inf), np.fmax.reduce(score, initial=-np.inf)
+    low = np.fmin.reduce(score, initial=np.inf)
+    high = np.fmax.reduce(score, initial=-np.inf)
     if not (0 <= high - low < _WIDEST_POINTS - 1 and low == np.floor(low) and abs(low) < 2**40):
         return distinct(score)
-    number, filled = np.empty(len(score), dtype=np.int16), np.zeros(int(high - low) + 2, dtype=bool)
+    number = np.empty(len(score), dtype=np.int16)
+    filled = np.zeros(int(high - low) + 2, dtype=bool)
     for start in range(0, len(score), _WIDEST_POINTS):
         part = np.fmin(score[start : start + _WIDEST_POINTS], np.floor(high) + 1)
         whole = part.astype(np.intp)
@@ -86,7 +88,7 @@ def _distinct_rounded(score: Floats, step: float, codes: Sequence[float]) -> tup
 
 
 def _looked_up(table: Integers, number: Integers) -> Integers:
-    """In parts, since numpy first widens the indices, and that copy should stay in the cache."""
+    """`table[number]`. In parts, since numpy first widens the indices, and that copy should stay in the cache."""
     found = np.empty(len(number), dtype=table.dtype)
     for start in range(0, len(number), _WIDEST_POINTS):
         part = slice(start, start + _WIDEST_POINTS)

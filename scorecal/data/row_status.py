@@ -55,10 +55,8 @@ class OutcomeColumn:
             blank = np.isnan(numbers)
             if labels:
                 is_listed = labels.is_among(self._coding.declared)
-                bad, blank = (
-                    np.where(is_listed, labels.is_among(settings.default_value), bad),
-                    blank & ~is_listed,
-                )
+                bad = np.where(is_listed, labels.is_among(settings.default_value), bad)
+                blank = blank & ~is_listed
         else:
             assert labels
             meaning = self._coding.read(labels)
@@ -219,7 +217,7 @@ class Interpreter:
         return pack(**events.as_defaults(None, np.zeros(len(dates), dtype=np.int8)))
 
     def entries(self, chunk: Chunk, unmatched: Mask | None = None) -> Entries:
-        """`unmatched` marks the rows for which a joined file has none."""
+        """A chunk's rows by stratum. `unmatched` marks the rows for which a joined file has none."""
         kept = self.filter.keeps(chunk) if self.settings.where else None
         bad, status = (
             self.outcome.read(chunk)

@@ -48,7 +48,10 @@ class RowFilter:
         return np.logical_and.reduce([self._holds(chunk, field) for field in self.fields])
 
     def note(self, chunk: Chunk, row: Integers | slice, mature: Floats, bad: Mask) -> None:
-        """`row` picks the entries' rows, which count `mature` accounts each."""
+        """Count the dropped rows of a chunk and their defaults.
+
+        `row` picks the entries' rows, which count `mature` accounts each.
+        """
         fails = np.array([~self._holds(chunk, field)[row] for field in self.fields])
         for field, accounts in zip(self.fields, mature * fails * (fails.sum(axis=0) == 1), strict=True):
             is_range = field.kind != "label"

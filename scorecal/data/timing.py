@@ -39,7 +39,10 @@ class Calendar:
 
     @classmethod
     def of(cls, dates: Days, settings: DataSettings, periods: Statuses | None = None) -> "Calendar":
-        """`periods` is the months that each date stands for, or 0 for a day. A period is mature from its last day."""
+        """Work it out from the rows' dates.
+
+        `periods` is the months that each date stands for, or 0 for a day. A period is mature from its last day.
+        """
         day, found = pd.factorize(dates.view(np.int64))
         span: Any = 0
         if periods is not None:

@@ -63,7 +63,9 @@ class UndeclaredColumns:
 
 
 class Sampler:
-    """The first rows choose the columns. Every row then has its chance, so the order of a file does not matter.
+    """Draws the sample as the chunks go by.
+
+    The first rows choose the columns. Every row then has its chance, so the order of a file does not matter.
 
     Defaults are drawn apart from the other rows, since they are few and say the most.
     """
@@ -76,7 +78,10 @@ class Sampler:
         one_book: bool = False,
         joins: Sequence[JoinedFile] = (),
     ) -> None:
-        """`one_book` says that no card has rows of its own, which might be snapshots where the others are not."""
+        """Start with the columns that the config has `named`.
+
+        `one_book` says that no card has rows of its own, which might be snapshots where the others are not.
+        """
         self._may_stop, self._joins = one_book and not joins, joins
         self._joined: dict[str, JoinedFile] = {}
         self._settings, self._named = settings, set(map(label_key, named))
@@ -199,7 +204,10 @@ class Sampler:
         return self._may_stop
 
     def finish(self, share: float = 1.0) -> UndeclaredColumns | None:
-        """`share` is the part of the data that was added, where an engine has drawn that already."""
+        """The sample, or None if there is nothing to look at.
+
+        `share` is the part of the data that was added, where an engine has drawn that already.
+        """
         if not (self._roles and self._parts):
             return None
         ticket, bad, count, weight, days, score = (

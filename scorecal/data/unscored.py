@@ -32,7 +32,7 @@ class ScoredMonths:
         self._overlaps: set[tuple[str, str]] = set()
 
     def add(self, chunk: Chunk, entries: Entries, month: Integers, cards: Collection[str]) -> None:
-        """`month` is that of each stratum."""
+        """Count a chunk's rows. `month` is that of each stratum."""
         for name in cards:
             column, own, rows = self._columns[name], entries, entries.row
             covers = column.covers(chunk)
@@ -67,11 +67,11 @@ class ScoredMonths:
         share = (missing + 1) / (missing + sum(scored[month] for month in months) + 2)
         found: set[int] = set()
         for has_scores, group in groupby(sorted(months | blank.keys() - {UNDATED}), months.__contains__):
-            stretch = list(group)
-            rows = sum(blank[month] for month in stretch)
+            months_alike = list(group)
+            rows = sum(blank[month] for month in months_alike)
             is_no_chance = rows >= _FEWEST_ROWS and share**rows < _BY_CHANCE
-            if not has_scores and is_no_chance and (latest or stretch[0] < max(months)):
-                found.update(stretch)
+            if not has_scores and is_no_chance and (latest or months_alike[0] < max(months)):
+                found.update(months_alike)
         return found
 
 

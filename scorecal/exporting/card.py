@@ -22,7 +22,7 @@ PORTFOLIO_FIGURES = ("portfolio_pd", "portfolio_grade", "portfolio_aligned_point
 
 
 class Figures(NamedTuple):
-    """The first three are None where the rule gives no PD."""
+    """What a card gives for one score. The first three are None where the rule gives no PD."""
 
     pd: float | None
     grade: str | None
@@ -32,7 +32,9 @@ class Figures(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Deployed:
-    """`rule` scores `column`, in the rows where every column of `where` holds one of its labels.
+    """One card as it scores rows.
+
+    `rule` scores `column`, in the rows where every column of `where` holds one of its labels.
 
     With `segmented`, each segment has a rule of its own, and `rule` is that of a new segment.
     `origin` names the run and the approval that the calibration comes from.
@@ -78,7 +80,10 @@ class Deployed:
         }
 
     def figures(self, scores: Floats, *, codes: bool = True) -> list[Figures]:
-        """For encoded scores, by `rule`. Without `codes`, a special code counts as the number that it is."""
+        """The figures of each score.
+
+        For encoded scores, by `rule`. Without `codes`, a special code counts as the number that it is.
+        """
         rule = self.rule if codes else without_codes(self.rule)
         pds = rule.pds(scores)
         rows = zip(

@@ -1,6 +1,6 @@
-"""The line of numeric scores cut into stretches, within each of which one formula or one label holds.
+"""The line of numeric scores cut into intervals, within each of which one formula or one label holds.
 
-Cuts are found to the last bit and in the score's own units. An engine then picks the same stretch as
+Cuts are found to the last bit and in the score's own units. An engine then picks the same interval as
 `predict` by comparison alone, however its logarithm rounds and however steep the curve is there.
 Special codes are ignored here: every export looks them up first.
 """
@@ -22,7 +22,10 @@ _STEEP = 1e3
 
 @dataclass(frozen=True)
 class Interval(Generic[T]):
-    """`value` holds from just after the previous stretch up to `last`, which is infinite at the end."""
+    """An interval of scores with one value.
+
+    `value` holds from just after the previous interval up to `last`, which is infinite at the end.
+    """
 
     last: float
     value: T
@@ -56,7 +59,7 @@ def without_codes(rule: Rule) -> Rule:
 
 
 def intervals(cuts: Floats, values: Callable[[Floats], Sequence[T]]) -> list[Interval[T]]:
-    """A stretch that ends at each sorted cut, and a final one. Neighbours with one value are merged."""
+    """An interval that ends at each sorted cut, and a final one. Neighbours with one value are merged."""
     found = values(np.append(cuts, after(cuts[-1])))
     lasts = [*cuts.tolist(), np.inf]
     return [
@@ -96,7 +99,7 @@ def crossing_cuts(rule: Rule, pds: Floats) -> Floats:
 
 
 def lines(rule: Rule) -> list[Interval[Linear | None]]:
-    """The formula of the log-odds in each stretch; None where the rule gives no PD."""
+    """The formula of the log-odds in each interval; None where the rule gives no PD."""
     rule, knots = without_codes(rule), rule.knots
     # Slope i is that to the left of knot i. The curve is flat beyond both ends.
     slopes = np.concatenate([[0], np.diff(rule.log_odds) / np.diff(knots), [0]])

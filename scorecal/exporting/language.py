@@ -20,7 +20,10 @@ Value = str | Choice
 
 @dataclass(frozen=True)
 class Dialect:
-    """The defaults are standard SQL. In each template, {0} is a column or another expression."""
+    """How one language spells each operation.
+
+    The defaults are standard SQL. In each template, {0} is a column or another expression.
+    """
 
     title: str
     quotes: str = '""'

@@ -31,7 +31,14 @@ def files(deployment: Deployment, dialect: str) -> dict[str, bytes]:
         tables["portfolio.csv"] = csv_bytes(
             ("order", "card", "column", "where", "needs", "table"),
             [
-                (order, card.card, card.column, card.scope, "ordinary score" * needs, names[card.card])
+                (
+                    order,
+                    card.card,
+                    card.column,
+                    card.scope,
+                    ("ordinary score" if needs else ""),
+                    names[card.card],
+                )
                 for order, (card, needs) in enumerate(tries, 1)
             ],
         )

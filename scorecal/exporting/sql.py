@@ -74,10 +74,8 @@ def select_sql(deployment: Deployment, dialect: str = "ansi") -> str:
 
 def _without_old_columns(added: list[str]) -> str:
     """A later stage would read an old column in place of the new one of its name. This makes that name ambiguous."""
-    columns, tests = (
-        ", ".join(f"1 AS {name}" for name in added),
-        " AND ".join(f"{name} = 1" for name in added),
-    )
+    columns = ", ".join(f"1 AS {name}" for name in added)
+    tests = " AND ".join(f"{name} = 1" for name in added)
     comment = (
         "-- Stops the query if the table has one of the added columns already. Drop or rename that column."
     )

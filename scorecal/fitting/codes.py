@@ -46,7 +46,8 @@ def _placeholders(table: ScoreTable, values: tuple[float, ...]) -> list[float]:
     for end in ends:
         if abs(rising) < _CLEAR_Z or abs(body.score[end] - table.score[end]) < _UNDERFLOW:
             continue
-        own, inwards = table.take(slice(1)) if end == 0 else table.take(slice(-1, None)), body.coarse()
+        own = table.take(slice(1)) if end == 0 else table.take(slice(-1, None))
+        inwards = body.coarse()
         if _breaks_order(
             own, inwards if end == 0 else inwards.reversed(), (rising > 0) == (end == -1), level
         ):

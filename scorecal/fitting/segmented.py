@@ -122,7 +122,8 @@ def _pooled(table: ScoreTable, kind: ScoreType) -> _Pooled:
     starts, size = np.flatnonzero(begins), len(parts.segment.values)
     cell = (np.cumsum(begins) - 1)[parts.position] * size + parts.segment.codes
     weight, bad = (np.bincount(cell, sums).astype(float) for sums in (parts.rows.weight, parts.rows.bad))
-    filled, middles = np.flatnonzero(weight), (starts + np.append(starts[1:], len(table))) // 2
+    filled = np.flatnonzero(weight)
+    middles = (starts + np.append(starts[1:], len(table))) // 2
     return _Pooled(table.score[middles], filled // size, filled % size, weight[filled], bad[filled])
 
 

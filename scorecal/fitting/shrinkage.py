@@ -39,7 +39,7 @@ class GroupOutcomes:
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """In log-odds, and known only up to a constant."""
+    """The posterior mean and covariance of the segments' levels. In log-odds, and known only up to a constant."""
 
     mean: Floats
     covariance: Floats

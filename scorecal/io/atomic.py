@@ -129,7 +129,10 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 def _rename(scratch: Path, path: Path) -> None:
-    """On Windows, a virus scanner holds a new file for a moment, and the rename fails meanwhile."""
+    """Rename, and try again for a few seconds.
+
+    On Windows, a virus scanner holds a new file for a moment, and the rename fails meanwhile.
+    """
     for pause in _PAUSES:
         with suppress(PermissionError):
             scratch.replace(path)

@@ -77,7 +77,7 @@ def _date(year: str, month: int | str, day: int | str) -> dt.date | None:
 
 
 @lru_cache(maxsize=65_536)
-def readings(value: str) -> DateReadings:
+def date_readings(value: str) -> DateReadings:
     text = _FILLERS.sub("", label_key(value))
     if either := _EITHER.fullmatch(text):
         first, gap, second, year = either.groups()
@@ -112,7 +112,7 @@ def shown_order(columns: Iterable[pa.Array]) -> bool | None:
     """Whether the day is first, by the first date that proves it. No country writes month.day.year."""
     dotted = True
     for column in columns:
-        for found in map(readings, days(column)[1]):
+        for found in map(date_readings, days(column)[1]):
             if found.proves is not None:
                 return found.proves
             dotted &= found.dotted or found.day_first == found.month_first
@@ -133,7 +133,7 @@ def read_dates(
         months = np.where(np.isnat(first), 0, np.round((last - first) / np.timedelta64(30, "D")))
         return ParsedDates(first.astype("datetime64[D]"), months.astype(np.int8) if months.any() else None)
     codes, texts = days(column)
-    found = [_declared(text, date_format) if date_format else readings(text) for text in texts]
+    found = [_declared(text, date_format) if date_format else date_readings(text) for text in texts]
     dates: list[dt.date | None] = []
     for index, (text, each) in enumerate(zip(texts, found, strict=True)):
         order = True if each.day_first == each.month_first else find_order()
@@ -161,7 +161,7 @@ def _declared(text: str, date_format: str) -> DateReadings:
     """A cell that lacks the format may still be a date that speaks for itself, as in another column."""
     if date := formatted(text, date_format):
         return DateReadings(date, date, months=months_spanned(date_format))
-    found = readings(text)
+    found = date_readings(text)
     # Where the format is digits, other digits are a mistake, and not a date of another form.
     is_number = text.strip().isdigit() and not (len(text.strip()) == 8 and date_format in EPOCHS)
     in_doubt = date_format not in EPOCHS and found.day_first != found.month_first
@@ -190,7 +190,10 @@ def _half_swapped(texts: Sequence[str], found: Sequence[DateReadings]) -> list[i
 
 
 def _check_epoch(dates: Sequence[dt.date], date_format: str) -> None:
-    """The two counts lie 60 years apart, so the wrong one puts a whole book in the wrong century."""
+    """Stop if Excel's day counts were read as SAS's, or the reverse.
+
+    The two counts lie 60 years apart, so the wrong one puts a whole book in the wrong century.
+    """
     if dates and (max(dates).year < 1985 if date_format == "excel" else min(dates).year > 2045):
         other = "sas" if date_format == "excel" else "excel"
         raise CellError(

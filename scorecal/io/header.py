@@ -33,7 +33,10 @@ class Layout:
 def find_layout(
     rows: Rows, wanted: Wanted, columns: Sequence[str] | None, file: str, spans: Sequence[int] | None = None
 ) -> Layout:
-    """`columns` names the columns of a file without a header. `spans` are the lines that each row takes."""
+    """The header and the first row of data.
+
+    `columns` names the columns of a file without a header. `spans` are the lines that each row takes.
+    """
     spans = spans or [1] * len(rows)
     index, found = named_header(rows, wanted.names or columns or ())
     complete = found == len({label_key(name) for name in wanted.names or columns or ("",)})

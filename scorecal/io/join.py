@@ -96,11 +96,9 @@ def _taken(column: Any, rows: Integers) -> Any:
 
 def _with_empty_row(chunks: list[Chunk]) -> Chunk:
     """All the chunks as one, followed by a row of empty cells."""
-    first, starts, places = (
-        chunks[0],
-        np.cumsum([0, *(one.size for one in chunks)]),
-        [one.place for one in chunks],
-    )
+    first = chunks[0]
+    starts = np.cumsum([0, *(one.size for one in chunks)])
+    places = [one.place for one in chunks]
 
     def place(row: int) -> str:
         at = int(np.searchsorted(starts, row, side="right")) - 1

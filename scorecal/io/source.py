@@ -206,7 +206,10 @@ class Parser:
         return read_labels if field.kind == "label" else read_ids
 
     def _whole_column(self, field: Field) -> Iterator[pa.Array]:
-        """The first batch nearly always settles a doubt, and saves reading the file twice."""
+        """A column's cells, batch by batch, starting with the batch in hand.
+
+        The first batch nearly always settles a doubt, and saves reading the file twice.
+        """
         position = self.positions[field]
         if self.first:
             yield self.first.columns[position]

@@ -13,7 +13,7 @@ from scorecal.core.labels import Labels, label_key
 from scorecal.io.chunk import Field
 from scorecal.io.columns import MISSING, as_text, distinct, read_labels
 from scorecal.io.date_formats import check_date_format, fits, likely_formats
-from scorecal.io.dates import days, read_dates, readings, shown_order
+from scorecal.io.dates import date_readings, days, read_dates, shown_order
 from scorecal.io.numbers import NumberColumn, shown_mark
 from scorecal.io.reader import Batch, CellError, Reader, ReadOptions
 from scorecal.io.totals import Totals, total_words
@@ -136,14 +136,14 @@ class Profile:
     def starts_with_dates(self) -> bool:
         """Whether most of the first filled cells are dates. It rules out most columns at little cost."""
         texts = self._first_texts
-        dated = sum(bool(each.day_first or each.month_first) for each in map(readings, texts))
+        dated = sum(bool(each.day_first or each.month_first) for each in map(date_readings, texts))
         named = any("%b" in each for each in likely_formats(texts))
         return 2 * dated > len(texts) or named or self._date_format is not None
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`partial` says that the file has more rows than were looked at."""
+    """A profile of each column. `partial` says that the file has more rows than were looked at."""
 
     columns: list[Profile]
     rows: int

@@ -80,7 +80,10 @@ class Totals:
         words: Mapping[int, Mask],
         repeats: Floats | None = None,
     ) -> None:
-        """`numbers` are by position, `words` marks the cells that name a total, and a row counts `repeats` times."""
+        """Take in a batch.
+
+        `numbers` are by position, `words` marks the cells that name a total, and a row counts `repeats` times.
+        """
         for column in words.keys() - self.marked.keys():
             so_far = {at: self.sums[at].largest for at in numbers}
             self.marked[column] = _Marked(partial(batch.place, int(words[column].argmax())), so_far)

@@ -128,7 +128,9 @@ Value = float | str | date | np.generic | None | Number | Undefined | Lamp | Lin
 
 @dataclass(frozen=True)
 class Column:
-    """`key` names the column for formulas. Neighbours with the same `group` share a header above their own.
+    """A column of a table.
+
+    `key` names the column for formulas. Neighbours with the same `group` share a header above their own.
 
     `heat` shades numbers by size, on one scale for the table. `undefined` is the reason shown for a NaN.
     """

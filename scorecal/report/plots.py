@@ -189,7 +189,8 @@ def plot_alignment(alignment: Alignment, ax: "Axes | None" = None) -> "Axes":
     upper = np.array(alignment.grades.upper)
     curves = {name: (_scores(card), card) for name, card in alignment.cards.items()}
     pds = {name: card.predict(_as_given(card, score)) for name, (score, card) in curves.items()}
-    low, high = min(each.min() for each in pds.values()), max(each.max() for each in pds.values())
+    low = min(each.min() for each in pds.values())
+    high = max(each.max() for each in pds.values())
     low, high = max(low, min(upper[0], high) / 10) / 1.3, min(1.0, high * 1.3)
     crosswalk = alignment.crosswalk
     for position, (name, (score, card)) in enumerate(curves.items()):

@@ -101,7 +101,8 @@ def _chart(name: str, steps: list[ReplayStep], words: Wording) -> CategoryChart:
         pds = [step.forward[policy].mean_pd for step in steps]
         label = words(f"replay.policy.{policy}")
         series.append(Series(label, pds, draw="dashed" if place else "line+markers", colour=place))
-    title, axis = words("replay.chart", card=short(name, 20)), Axis(words("axis.pd_or_rate"), "pd", low=0)
+    title = words("replay.chart", card=short(name, 20))
+    axis = Axis(words("axis.pd_or_rate"), "pd", low=0)
     return CategoryChart(title, words("column.as_of"), axis, [step.as_of[:7] for step in steps], series)
 
 

@@ -51,7 +51,10 @@ class Reconciled:
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """`pd` and its interval are the best estimate. `before` is NaN where the card had no PD."""
+    """The PDs at one score.
+
+    `pd` and its interval are the best estimate. `before` is NaN where the card had no PD.
+    """
 
     score: float
     label: float | str
@@ -64,7 +67,10 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class CurveTable:
-    """`levelled` is `observed` with its odds multiplied by `odds_ratio`, which takes it to the curve's level."""
+    """A card's curve beside its observed default rates.
+
+    `levelled` is `observed` with its odds multiplied by `odds_ratio`, which takes it to the curve's level.
+    """
 
     points: list[CurvePoint]
     observed: list[ObservedBand]
@@ -74,7 +80,10 @@ class CurveTable:
 
 @dataclass(frozen=True)
 class SpecialGroup:
-    """Without its `own_pd`, a group gets the portfolio PD."""
+    """The rows and the PD of one special code, or of the missing scores.
+
+    Without its `own_pd`, a group gets the portfolio PD.
+    """
 
     name: str
     codes: list[float | str]
@@ -88,7 +97,10 @@ class SpecialGroup:
 
 @dataclass(frozen=True)
 class MappedScore:
-    """`before` is the PD in force, or else the card's own. It is NaN, with no grade, where there is neither."""
+    """A line of the table from score to PD.
+
+    `before` is the PD in force, or else the card's own. It is NaN, with no grade, where there is neither.
+    """
 
     score: float | str | None
     special: str | None
@@ -102,7 +114,9 @@ class MappedScore:
 
 @dataclass(frozen=True, eq=False)
 class CardResult:
-    """The counts are of the calibration sample, the mean PDs of the observation window, and `brier`,
+    """All that a run found for one card.
+
+    The counts are of the calibration sample, the mean PDs of the observation window, and `brier`,
     `log_loss` and `auc` of the held-out rows. `calibration` is the proposal's file in the run folder.
     """
 

@@ -34,7 +34,9 @@ class Inversion:
 
 @dataclass(frozen=True)
 class Backtests:
-    """`role` names the rows: "held_out", "new" (unseen by the approved calibration) or "fitted".
+    """The tests of PDs against default rates.
+
+    `role` names the rows: "held_out", "new" (unseen by the approved calibration) or "fitted".
 
     `draws` is the number of years, and so of draws of the economy, that the correlated test counts.
     """
@@ -56,7 +58,10 @@ class Backtests:
 
 @dataclass(frozen=True)
 class Discrimination:
-    """`share` is the Gini over its reference, and `ecb_p_value` tests the AUC against an exact reference."""
+    """How well a card ranks, against its reference.
+
+    `share` is the Gini over its reference, and `ecb_p_value` tests the AUC against an exact reference.
+    """
 
     months: Period
     defaults: int
@@ -87,7 +92,10 @@ class StabilityBin:
 
 @dataclass(frozen=True)
 class Stability:
-    """`reference` is "approved" or "earlier". `sizes` are the effective rows then and now."""
+    """The population stability index of a card's scores.
+
+    `reference` is "approved" or "earlier". `sizes` are the effective rows then and now.
+    """
 
     psi: float
     critical: float

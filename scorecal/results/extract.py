@@ -12,7 +12,10 @@ class FileHash:
 
 @dataclass(frozen=True)
 class PanelFacts:
-    """`gaps` are the months missing between an account's snapshots, and `blanks` the snapshots without arrears."""
+    """How complete a monthly panel is.
+
+    `gaps` are the months missing between an account's snapshots, and `blanks` the snapshots without arrears.
+    """
 
     accounts: int
     gaps: int

@@ -27,7 +27,10 @@ class Differences:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Forecast(Evaluation):
-    """`differences` are from the proposed forecast, which has none itself."""
+    """One forecast's figures on the held-out rows.
+
+    `differences` are from the proposed forecast, which has none itself.
+    """
 
     derived: ClassVar = ("gini", "brier_total", "log_loss_total", "brier_skill", "log_loss_skill", "readings")
 
@@ -45,7 +48,9 @@ class Unsuitable:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """`kind` is "sample", "time", "folds" or, in a validation, "given". `before` and `after` name forecasts.
+    """The held-out rows, and each forecast's figures on them.
+
+    `kind` is "sample", "time", "folds" or, in a validation, "given". `before` and `after` name forecasts.
 
     `seen` says that the approved calibration was made with these rows, which flatters it.
     """

@@ -75,7 +75,10 @@ class PastOverride:
 
 @dataclass(frozen=True)
 class PastApproval:
-    """`action` is "approve", "adopt", "keep" or "level". `run` names the folder of a run or an adoption."""
+    """One line of the log of approvals.
+
+    `action` is "approve", "adopt", "keep" or "level". `run` names the folder of a run or an adoption.
+    """
 
     number: int
     time: str
@@ -119,7 +122,9 @@ class OpenFinding:
 
 @dataclass(frozen=True)
 class Past:
-    """Oldest first. `unreadable` names damaged run folders.
+    """The runs, approvals and open findings of an output folder.
+
+    Oldest first. `unreadable` names damaged run folders.
 
     By card, `in_force` has the number of the approval in force, and `pending` that of the newest one if its day
     is still to come.

@@ -55,7 +55,10 @@ class Capital(Amount):
 
 @dataclass(frozen=True, eq=False)
 class Regrading:
-    """`against` is "approved" or "as_came". `moves[i, j]` counts the accounts that go from grade i to j."""
+    """How a proposal moves accounts between grades.
+
+    `against` is "approved" or "as_came". `moves[i, j]` counts the accounts that go from grade i to j.
+    """
 
     against: str | None = None
     old_mean_pd: float | None = None

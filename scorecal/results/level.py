@@ -120,7 +120,10 @@ class CycleGrade:
 
 @dataclass(frozen=True)
 class Cycle:
-    """`sensitivity` is the rise in a year's mean PD for each unit of rise in its default rate."""
+    """How a card's PDs and default rates have moved over the years.
+
+    `sensitivity` is the rise in a year's mean PD for each unit of rise in its default rate.
+    """
 
     years: list[CycleYear]
     whole_mean: float
@@ -133,7 +136,9 @@ class Cycle:
 
 @dataclass(frozen=True)
 class LevelResult:
-    """The counts, the rate and the mean PDs are those of the observation window, chosen for the reason `why`.
+    """A card's level, and the figures behind it.
+
+    The counts, the rate and the mean PDs are those of the observation window, chosen for the reason `why`.
 
     For a long-run target they are means over the years. `shape_why` says how a new curve allowed for time.
     `observed` and `current` are those two levels, whatever the basis, and `cohorts` the mature rows by month.

@@ -14,7 +14,10 @@ _SEVERITY = ("grey", "green", "amber", "red")
 
 @dataclass(frozen=True)
 class Light:
-    """`reason` is a key under [light] in the wording. `p_value` is adjusted for the number of tests."""
+    """A test's traffic light.
+
+    `reason` is a key under [light] in the wording. `p_value` is adjusted for the number of tests.
+    """
 
     status: Status
     reason: str

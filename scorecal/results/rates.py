@@ -54,7 +54,9 @@ class SegmentTest(GroupTest):
 
 @dataclass(frozen=True)
 class Cohort(Rates):
-    """`role` is "fitted", "new" (unseen by the approved calibration), "excluded" or "immature".
+    """The default rate and the PDs of one month, quarter or year.
+
+    `role` is "fitted", "new" (unseen by the approved calibration), "excluded" or "immature".
 
     Rows of an `excluded` period, mature or not, stand apart from the rest of their cohort.
     """

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import nan
+from typing import Annotated
 
 import numpy as np
+from pydantic import AllowInfNan, BeforeValidator
 from scipy.special import ndtri
 
 from scorecal.config.model import Definition
@@ -19,6 +21,8 @@ from scorecal.statistics.stability import Psi, even_edges, psi
 
 # What stands for the infinite information of an exact calibration in strict JSON.
 _EXACT = 1e12
+# A figure that may be undefined, which a stored file holds as null.
+_MaybeNan = Annotated[float, AllowInfNan(), BeforeValidator(lambda stored: nan if stored is None else stored)]
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def effective_size(table: ScoreTable) -> float:
     return table.total**2 / float(table.covariance(ones, ones)[0, 0])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reference:
     """The evidence behind a calibration, as it stood when its shape or level was last set.
 
@@ -77,19 +81,19 @@ class Reference:
     centre: float
     slope_variance: float
     information: float
-    auc: float
-    auc_se: float
-    implied_gini: float
+    auc: _MaybeNan
+    auc_se: _MaybeNan
+    implied_gini: _MaybeNan
     mix: Mix
     grade_shares: dict[str, float]
     year_pds: Mapping[str, float] = field(default_factory=dict)
     redevelop: bool = False
-    shape_until: str | None = None
-    ranking_defaults: float = 0.0
+    shape_until: str | None
+    ranking_defaults: float
     accounts: str | None = None
 
     def capped(self, policy: Policy) -> "Reference":
-        """The reference with no more error than can excuse a gap of twice the material size.
+        """The reference with its variances capped, so that a gap of twice the material size is significant.
 
         Without this limit, a calibration made on a handful of defaults would survive any amount of evidence.
         """
@@ -136,7 +140,10 @@ class Approved:
 
 
 def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
-    """It has seen the month `seen_until` and all before it. With no fit behind it, it has no error."""
+    """The reference of an adopted calibration, before a run has seen the cohorts behind it.
+
+    It has seen the month `seen_until` and all before it. With no fit behind it, it has no error.
+    """
     sample, line = calibration.sample if calibration.band else None, calibration.coefficients
     information = sample.defaults * (1 - sample.defaults / sample.rows) if sample and sample.rows else 0
     return Reference(
@@ -156,6 +163,7 @@ def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
         mix=Mix([], [], [], 0.0),
         grade_shares={},
         shape_until=seen_until,
+        ranking_defaults=0.0,
     )
 
 

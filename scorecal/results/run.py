@@ -16,7 +16,9 @@ from scorecal.results.use import Combined
 
 @dataclass(frozen=True)
 class DataFacts:
-    """`defaults` are those that the data mark, whenever they came. `yearly` dates are all in January.
+    """What the data held.
+
+    `defaults` are those that the data mark, whenever they came. `yearly` dates are all in January.
 
     The `unmatched` rows are those that some joined file has no row for.
     """
@@ -53,7 +55,9 @@ class CommonGrade:
 
 @dataclass(frozen=True, eq=False)
 class AlignedCard:
-    """The lists and arrays have an entry for each grade.
+    """One card on the master scale.
+
+    The lists and arrays have an entry for each grade.
 
     `cut_offs` are exact. `scores` are the nearest that the card can give, and None beyond the scores that it gave.
     `reached` says whether it gave any score of that grade or better.
@@ -90,7 +94,9 @@ class Findings:
 
 @dataclass(frozen=True)
 class RunFacts:
-    """`methods` is the revision of the methods, and `calibrations` has each proposal's hash by card.
+    """When and with what a run was made.
+
+    `methods` is the revision of the methods, and `calibrations` has each proposal's hash by card.
 
     A run that is not recorded has no `name`.
     """

@@ -103,7 +103,9 @@ class Swap:
 
 @dataclass(frozen=True)
 class CardShare:
-    """`share` is of the data up to the as-of date, by any sampling weights.
+    """One card's part of the portfolio.
+
+    `share` is of the data up to the as-of date, by any sampling weights.
 
     `test` is of the card's rows under test, if it has any.
     """
@@ -153,7 +155,10 @@ class Unlike:
 
 @dataclass(frozen=True)
 class Soundness:
-    """`merges` are the runs of grades that, each made one grade, would leave only neighbours that differ."""
+    """Whether neighbouring grades differ, and segments within a grade are alike.
+
+    `merges` are the runs of grades that, each made one grade, would leave only neighbours that differ.
+    """
 
     neighbours: list[Neighbours]
     merges: list[list[str]]

@@ -36,7 +36,10 @@ _CLEAR_Z, _APART_Z = 4.0, 2.0
 def completed(
     calibration: Calibration, reference: Reference, cohorts: Cohorts, scale: MasterScale
 ) -> tuple[Calibration, Reference]:
-    """With a PD for every score, and a reference. One that a run has made lacks neither, and stays as it is."""
+    """An adopted calibration and its reference, completed from the run's data.
+
+    With a PD for every score, and a reference. One that a run has made lacks neither, and stays as it is.
+    """
     if is_unobserved(reference):
         _check_ranks(calibration, cohorts.table)
     if calibration.sample is None:
@@ -122,7 +125,9 @@ def _observed(
     seen = cohorts.mature & strata.dated & (strata.month <= last)
     if not seen.any():
         return reference
-    best, outcomes, then = calibration.best_estimate(), monthly([cohorts.cells]), cohorts.without(~seen)
+    best = calibration.best_estimate()
+    outcomes = monthly([cohorts.cells])
+    then = cohorts.without(~seen)
     table, lately = then.table, then.rows_of(then.window())
     keyed = keyed_by_pd(table, best)
     ranked = ranking(keyed)
@@ -145,10 +150,8 @@ def _observed(
 
 def with_margins_named(final: Calibration, margins: Margins, window: ScoreTable) -> Calibration:
     """The same PDs, as a best estimate and a step for the margins that they were adopted with."""
-    declared, mean = (
-        [one for one in (margins.A, margins.B) if one],
-        mean_pd(window, replace(final, floor=None)),
-    )
+    declared = [one for one in (margins.A, margins.B) if one]
+    mean = mean_pd(window, replace(final, floor=None))
     relative = sum(one.relative or 0 for one in declared)
     relative += sampling_margin(window, mean, margins.C.confidence) if margins.C else 0
     best = (mean - sum(one.absolute or 0 for one in declared)) / (1 + relative)

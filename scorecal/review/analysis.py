@@ -57,7 +57,10 @@ _SHORT_HISTORY_YEARS = 5
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """`windows` has the rows that carry each card's target, keyed by the proposal's best-estimate PD."""
+    """A run's findings and proposed calibrations.
+
+    `windows` has the rows that carry each card's target, keyed by the proposal's best-estimate PD.
+    """
 
     findings: Findings
     calibrations: dict[str, Calibration]
@@ -156,17 +159,16 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
     review, checked, decided = stages.review, stages.checked, stages.decided
     proposal, split = stages.proposal, stages.split
     levelled, card, config, final = review.levelled, review.card, review.config, proposal.final
-    best, window, mature, cells = (
-        final.best_estimate(),
-        levelled.level.sample,
-        card.cohorts.table,
-        card.cohorts.cells,
-    )
+    best = final.best_estimate()
+    window = levelled.level.sample
+    mature = card.cohorts.table
+    cells = card.cohorts.cells
     is_given, promise = split.kind == "given", promise_of(card)
     in_force = card.in_force.calibration if card.in_force else None
     earlier = in_force.overall() if in_force else promise
     held_out = compare(card, promise, proposal, split).held_out(card, proposal.action)
-    after, level = held_out.fitted(held_out.after), _level(levelled, proposal, promise, checked.cycle)
+    after = held_out.fitted(held_out.after)
+    level = _level(levelled, proposal, promise, checked.cycle)
     gain = (
         None if is_given else segment_gain(card, stages.family, split, checked.backtests, portfolio.segments)
     )

@@ -155,7 +155,8 @@ def card_of(
     name: str, portfolio: Portfolio, config: Config, approved: Approved | None, known: ScoreType | None = None
 ) -> Card:
     """A card of the config, with the calibration that was approved for it. `known` is a score to take on trust."""
-    cohorts, development = Cohorts.of(portfolio.cards[name], config.data), Development.of(portfolio, name)
+    cohorts = Cohorts.of(portfolio.cards[name], config.data)
+    development = Development.of(portfolio, name)
     rows = {_DEVELOPMENT_ROWS: fingerprint(development.table)} if development else {}
     definition = {**config.definition(name), **rows}
     changes = Changes.of(approved.record.definition, definition) if approved else Changes({})

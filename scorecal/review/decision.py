@@ -56,7 +56,10 @@ def decide(
     straight: bool,
     still_weak: bool,
 ) -> CardDecision:
-    """The first row of the table that applies. An open finding to redevelop stays the decision, whatever that is."""
+    """The decision for one card.
+
+    The first row of the table that applies. An open finding to redevelop stays the decision, whatever that is.
+    """
     shape = shape_findings(evidence, changes, policy, straight=straight, still_weak=still_weak)
     rows = (
         *shape,
@@ -67,7 +70,8 @@ def decide(
     action = _ACTIONS.get(decision, "keep")
     if not still_weak:
         return CardDecision(decision, action, why)
-    share, stopgap = float(np.nan_to_num(evidence.gini.value)), phrase(f"decision.stopgap.{action}")
+    share = float(np.nan_to_num(evidence.gini.value))
+    stopgap = phrase(f"decision.stopgap.{action}")
     key = "decision.still_weak" if evidence.gini.value < policy.gini_amber else "decision.still_open"
     return CardDecision("redevelop", action, phrase(key, share=share, action=stopgap))
 

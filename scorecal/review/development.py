@@ -28,7 +28,10 @@ _WITHIN_RANGE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Development:
-    """`table` holds the rows of the file that have an outcome and are the card's own."""
+    """A card's development sample.
+
+    `table` holds the rows of the file that have an outcome and are the card's own.
+    """
 
     name: str
     files: list[FileHash]
@@ -98,7 +101,8 @@ def _with_groups_of(rows: ScoreTable, curve: Calibration) -> Calibration:
     ordinary, special = curve.score.split(rows)
     if not (special.keys() - curve.special.keys() and len(ordinary) and 0 < ordinary.rate < 1):
         return curve
-    shift, own = _shift(curve, ordinary), fit_table(rows, curve.score, method_named("isotonic")).special
+    shift = _shift(curve, ordinary)
+    own = fit_table(rows, curve.score, method_named("isotonic")).special
     moved = {name: replace(group, log_odds=group.log_odds - shift) for name, group in own.items()}
     return replace(curve, special=moved | dict(curve.special))
 

@@ -78,7 +78,8 @@ def monitor(
     ordinary = keyed_by_pd(best.score.split(levelled)[0], best)
     line = recalibration(ordinary)
     p_value = 2 * ndtr(-abs(line.slope - 1) / math.sqrt(line.slope_se**2 + reference.slope_variance))
-    defaults, (group, special) = cohorts.cells.distinct_defaults(rows), _moved_special(levelled, best, policy)
+    defaults = cohorts.cells.distinct_defaults(rows)
+    group, special = _moved_special(levelled, best, policy)
     is_long_enough = months is None or cohorts.length(rows) >= LEAST_SHAPE_MONTHS
     return replace(
         evidence,
@@ -111,7 +112,8 @@ def _level_test(
     whole = groups_of(keyed)
     # On another score mix, an error in the approved slope shows as an error in level.
     variance = share * fit.level_variance + fit.slope_variance * (centre_of(keyed) - fit.centre) ** 2
-    ratio, defaults = float(whole.rate[0] / whole.pds[0]), cohorts.cells.distinct_defaults(rows)
+    ratio = float(whole.rate[0] / whole.pds[0])
+    defaults = cohorts.cells.distinct_defaults(rows)
     z = float(ndtri(1 - policy.decision_level / 2) + ndtri(_POWER))
     return LevelTest(
         **vars(
@@ -161,10 +163,8 @@ def _moved_special(table: ScoreTable, best: Calibration, policy: Policy) -> tupl
     groups = Groups.join([groups_of(keyed_by_pd(rows, best)) for rows in special.values()])
     groups = replace(groups, pds=expit(log_odds_of(groups.pds) + shift))
     errors = np.array([best.special[name].error if name in best.special else 0.0 for name in special])
-    p_values, ratios = (
-        holm(gap_p_values(groups, errors**2 + 1 / information(scored))),
-        groups.rate / groups.pds,
-    )
+    p_values = holm(gap_p_values(groups, errors**2 + 1 / information(scored)))
+    ratios = groups.rate / groups.pds
     material = np.abs(ratios - 1) > policy.material_grade_gap
     at = int(np.argmin(p_values - material))
     return list(special)[at], criterion(ratios[at], p_values[at], material[at], policy)

@@ -80,7 +80,10 @@ def trained_without(kind: str, parts: list[Mask], card: Card, family: Sequence[C
 
 
 def _eligible(card: Card) -> Mask:
-    """With a calibration in force, only rows that it never saw are tested, if there are any."""
+    """The strata that may be held out.
+
+    With a calibration in force, only rows that it never saw are tested, if there are any.
+    """
     return card.in_force.new if card.in_force and card.in_force.new.any() else card.cohorts.mature
 
 

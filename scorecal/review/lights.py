@@ -42,7 +42,7 @@ class LightPolicy:
     fitted_reason: str = "fitted"
 
     def by_construction(self, is_given: bool) -> "LightPolicy":
-        """The judge of a level that cannot fail, if it `is_given`."""
+        """The policy for a level that cannot fail, if it `is_given`."""
         return replace(self, fitted=True, fitted_reason="given") if is_given else self
 
     def gaps(
@@ -93,7 +93,8 @@ def overall(lights: Sequence[Light], sizes: Sequence[float] | None = None) -> Li
 
     `sizes` are the groups' rows. Groups with under a hundredth of the rows are not counted among those tested.
     """
-    gravest, weight = worst(lights), np.ones(len(lights)) if sizes is None else np.array(sizes)
+    gravest = worst(lights)
+    weight = np.ones(len(lights)) if sizes is None else np.array(sizes)
     if gravest.status != "green":
         return gravest
     counted = [light for light, size in zip(lights, weight, strict=True) if size >= weight.sum() / 100]

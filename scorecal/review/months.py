@@ -67,7 +67,8 @@ class Years:
 def yearly(months: Months, horizon: int) -> Years:
     if not months:
         return Years([])
-    month, sums = np.array([month_from_text(text) for text in months]), np.array(list(months.values()))
+    month = np.array([month_from_text(text) for text in months])
+    sums = np.array(list(months.values()))
     by_year = {year: month // 12 == year for year in np.unique(month // 12).tolist()}
     sizes = np.array([sums[own, 0].sum() for own in by_year.values()])
     is_thin = is_stray(sizes) & (sizes * sums[:, 1].sum() / sizes.sum() < _FEWEST_EXPECTED)

@@ -149,10 +149,8 @@ def as_validated(card: Card) -> Levelled:
     evidence = monitor(in_force, cohorts, samples, policy, initial_auc=None, all_years=False)
     curve = with_segment_levels(best, best.segments.by, cohorts, rows) if best.segments else best
     is_bound = best.method in METHODS and METHODS[best.method].upper_bounds
-    basis, current = (
-        "curve" if is_bound else "observed",
-        forecast(cohorts, samples, at_rate(curve, samples.counted)),
-    )
+    basis = "curve" if is_bound else "observed"
+    current = forecast(cohorts, samples, at_rate(curve, samples.counted))
     member = Member(
         card.name, card.config.target_of(card.name), basis, cohorts, None, samples, curve, current, in_force
     )
@@ -165,12 +163,10 @@ def as_validated(card: Card) -> Levelled:
 
 def decision_on(levelled: Levelled, alarms: Sequence[Alarm] = ()) -> CardDecision:
     """The decision. The lights' `alarms` can only make it `watch`, so they never change a PD."""
-    card, level, in_force, policy = (
-        levelled.card,
-        levelled.level,
-        levelled.card.in_force,
-        levelled.card.config.policy,
-    )
+    card = levelled.card
+    level = levelled.level
+    in_force = levelled.card.in_force
+    policy = levelled.card.config.policy
     if in_force is None:
         return (
             CardDecision("refit", "refit", redefined(card.changes))

@@ -28,12 +28,10 @@ from scorecal.statistics.slope import recalibration
 
 def reference_for(levelled: Levelled, decided: CardDecision, proposal: Proposal) -> Reference:
     """A kept calibration keeps its reference, so new cohorts go on adding up. A shift renews only the level."""
-    card, level, samples, best = (
-        levelled.card,
-        levelled.level,
-        levelled.samples,
-        proposal.final.best_estimate(),
-    )
+    card = levelled.card
+    level = levelled.level
+    samples = levelled.samples
+    best = proposal.final.best_estimate()
     cohorts, in_force, is_weak = card.cohorts, card.in_force, decided.decision == "redevelop"
     history, by_year = (
         (level.history.months, _year_pds(levelled, best)) if level.basis == "long_run" else ({}, {})
@@ -42,7 +40,8 @@ def reference_for(levelled: Levelled, decided: CardDecision, proposal: Proposal)
         before = in_force.reference
         return replace(before, history=history or before.history, year_pds=by_year, redevelop=is_weak)
     shape, scale = samples.levelled.table(samples.shape), card.config.scale.master
-    keyed, ranked = keyed_by_pd(shape, best), ranking(keyed_by_pd(cohorts.rows_of(samples.shape), best))
+    keyed = keyed_by_pd(shape, best)
+    ranked = ranking(keyed_by_pd(cohorts.rows_of(samples.shape), best))
     if card.model.development:
         slope_variance, known = card.model.development.precision(best)
     else:

@@ -75,10 +75,8 @@ def replayed(
             later.setdefault(name, []).append(table)
             level, why = step.levelled.level, step.decided.why or phrase("replay.first")
             forward = {policy: _forward(table.detailed, pds_on(table, one)) for policy, one in now.items()}
-            window, mean = (
-                months_of(step.levelled.card.cohorts.cells, level.window),
-                mean_pd(level.sample, final.best_estimate()),
-            )
+            window = months_of(step.levelled.card.cohorts.cells, level.window)
+            mean = mean_pd(level.sample, final.best_estimate())
             steps.append(
                 ReplayStep(
                     month_end(month).isoformat(), name, step.decided.decision, why, window, mean, forward

@@ -49,7 +49,10 @@ class Samples:
 
 
 def choose_samples(cohorts: Cohorts, pilot: Calibration, window_months: int | None) -> Samples:
-    """`pilot` is a first curve, by which a change in the mix of scores is told from one in risk."""
+    """The observation window, the odd months and the shape's sample.
+
+    `pilot` is a first curve, by which a change in the mix of scores is told from one in risk.
+    """
     window, everything = cohorts.window(window_months), cohorts.mature | cohorts.young
     counted, strata = cohorts.rows_of(window), cohorts.cells.strata
     if len(cohorts.months) < 2 or not 0 < cohorts.table.rate < 1:
@@ -85,7 +88,8 @@ def _odd_months(vintages: Vintages) -> list[OddMonth]:
     sums = np.array(
         [np.bincount(place, part.sum(axis=1), size) for part in (vintages.defaults, vintages.expected)]
     )
-    is_mature, starts = np.bincount(place, vintages.mature, size) > 0, np.unique(place)[:, None]
+    is_mature = np.bincount(place, vintages.mature, size) > 0
+    starts = np.unique(place)[:, None]
     defaults, expected = sums
     found: dict[int, float] = {}
     for length in (1, 2):
@@ -114,7 +118,8 @@ def _p_apart(own: Floats, others: Floats, is_above: Mask) -> Floats:
     Given all their defaults, the run's own are binomial if its level is that of the others.
     """
     share = own[1] / (own[1] + others[1])
-    above, below = betainc(own[0], others[0] + 1, share), betainc(others[0], own[0] + 1, 1 - share)
+    above = betainc(own[0], others[0] + 1, share)
+    below = betainc(others[0], own[0] + 1, 1 - share)
     return 2 * np.where(is_above, above, below)
 
 
@@ -151,7 +156,8 @@ class _Quarters:
                 (spread @ lever**2).sum() + 1 - own @ means**2
             )
             steps -= means * np.clip(step, -0.5, 0.5)
-            levels, slope = levels + np.clip(steps, -1, 1), slope + float(np.clip(step, -0.5, 0.5))
+            levels = levels + np.clip(steps, -1, 1)
+            slope = slope + float(np.clip(step, -0.5, 0.5))
             if max(abs(step), np.abs(steps).max()) < 1e-5:
                 break
         return cls(
@@ -183,10 +189,8 @@ class _Quarters:
                 parts = slice(months // 3), slice(months // 3, None)
                 latest, before = (information[part].sum() + 1e-9 for part in parts)
                 gap = scores[parts[0]].sum() / latest - scores[parts[1]].sum() / before
-                z, size = (
-                    abs(gap) / np.sqrt(1 / latest + 1 / before),
-                    abs(gap) * np.sqrt(latest / (spread[parts[0]].sum() + 1e-9)),
-                )
+                z = abs(gap) / np.sqrt(1 / latest + 1 / before)
+                size = abs(gap) * np.sqrt(latest / (spread[parts[0]].sum() + 1e-9))
                 if (
                     2 * ndtr(-z) < SHAPE_LEVEL
                     and size > SHAPE_GAP

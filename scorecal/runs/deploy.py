@@ -23,7 +23,9 @@ from scorecal.store.results import StoredDefinition
 
 @dataclass(frozen=True)
 class Applied:
-    """`flags` counts each card's flagged rows. `unapproved` are the config's cards that were not scored.
+    """What `apply` returns.
+
+    `flags` counts each card's flagged rows. `unapproved` are the config's cards that were not scored.
 
     `uncovered` counts the rows that lie in no card's `where`, and so have no PD. With `[portfolio] use`,
     `used` counts the rows that took each of its cards, and `uncovered` those that took none.

@@ -15,7 +15,9 @@ from scorecal.store.log import Log
 
 @dataclass(frozen=True)
 class History:
-    """Frames, oldest first. `unreadable` names damaged run folders.
+    """What `history` returns.
+
+    Frames, oldest first. `unreadable` names damaged run folders.
 
     `runs` has a row for each card of each run or adoption. Its `mean_pd` is the one recommended, and
     `decided_mean_pd` the one of an override. `findings` are those that are still open.

@@ -11,16 +11,14 @@ from scorecal.config.file import ConfigFile, ConfigLike, DataLike, day_of
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
 from scorecal.core.wording import english
-from scorecal.data.assumptions import check_assumptions
 from scorecal.data.strata import month_of
 from scorecal.io.atomic import atomic, make_folder
 from scorecal.report.replay import write_replay
-from scorecal.report.theme import load_look
 from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults
 from scorecal.review.replay import replayed
-from scorecal.runs.run import read
-from scorecal.store.destinations import as_inputs, check_destination, inputs_of, workbook_path
+from scorecal.runs.inputs import load_inputs
+from scorecal.store.destinations import inputs_of, workbook_path
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,22 +129,15 @@ def replay(
     if isinstance(every_months, bool) or not isinstance(every_months, int) or not 1 <= every_months <= 120:
         raise ScorecalError(f"every_months is {every_months!r}, but must be a whole number from 1 to 120.")
     written = ConfigFile.read(config)
-    settings, path = (
-        written.resolve(as_of),
-        None if to is None else workbook_path(to, inputs_of(written, written.out(None))),
-    )
+    settings = written.resolve(as_of)
+    path = None if to is None else workbook_path(to, inputs_of(written, written.out(None)))
     first = None if start is None else month_of(day_of(start, "start"))
     if not settings.data.date:
         raise ScorecalError(f"{written.name}: a replay walks through time, so it needs date under [data].")
-    template = settings.output.template
-    look = load_look(settings.output.language, written.folder / template if template else None)
-    portfolio = read(written.data_paths(settings.data) if data is None else data, settings, progress)
-    if path:
-        check_destination(path, as_inputs(portfolio.all_paths))
-    check_assumptions(portfolio, settings)
-    results, calibrations = replayed(portfolio, settings, every_months, first)
+    inputs = load_inputs(written, settings, data, path, progress)
+    results, calibrations = replayed(inputs.portfolio, settings, every_months, first)
     if path:
         make_folder(path.parent)
         with atomic(path) as scratch:
-            write_replay(results, look, scratch)
+            write_replay(results, inputs.look, scratch)
     return Replay(results, calibrations, path)

@@ -3,8 +3,8 @@
 import json
 import platform
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -16,20 +16,17 @@ from scorecal.config.file import ConfigFile, ConfigLike, DataLike
 from scorecal.config.model import Config
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
-from scorecal.data.assumptions import check_assumptions
-from scorecal.data.development import read_development
-from scorecal.data.portfolio import Joined, Portfolio, ScoreColumn
-from scorecal.data.reading import read_portfolio
-from scorecal.data.strata import month_of
+from scorecal.data.portfolio import Joined, Portfolio
 from scorecal.io.atomic import atomic, json_bytes, make_folder
 from scorecal.report.report import write_report
-from scorecal.report.theme import load_look
+from scorecal.results.extract import FileHash
 from scorecal.results.history import Headline, PastRun
 from scorecal.results.plain import plain
-from scorecal.results.run import FileHash, Results, RunFacts
+from scorecal.results.run import Results, RunFacts
 from scorecal.review.analysis import METHODS_REVISION, analyse
+from scorecal.runs.inputs import load_inputs
 from scorecal.store.calibrations import to_bytes
-from scorecal.store.destinations import as_inputs, check_destination, inputs_of, workbook_path
+from scorecal.store.destinations import check_destination, inputs_of, workbook_path
 from scorecal.store.folder import (
     CONFIG_FILE,
     REPORT_FILE,
@@ -93,34 +90,6 @@ class Run:
         return str(self.summary.to_html())
 
 
-def read(
-    data: DataLike,
-    config: Config,
-    progress: Callable[[float], None] | None = None,
-    moved: Mapping[str, list[Path]] | None = None,
-) -> Portfolio:
-    """`moved` has, by card, where its development files are now."""
-    use = tuple(config.portfolio.use)
-    columns = {
-        name: ScoreColumn(
-            card.score,
-            card.score_type,
-            card.where,
-            card.by,
-            card.replaces,
-            use if name in use else (),
-            month_of(card.since - timedelta(days=1)) + 1 if card.since else None,
-        )
-        for name, card in config.cards.items()
-    }
-    samples = {
-        name: read_development(name, columns[name], config, (moved or {}).get(name, card.development.paths))
-        for name, card in config.cards.items()
-        if card.development.path
-    }
-    return replace(read_portfolio(data, config.data, columns, progress), development=samples)
-
-
 def run(
     config: ConfigLike,
     *,
@@ -161,14 +130,10 @@ def run(
     settings, home = written.resolve(as_of), written.out(out)
     check_destination(home / LOG)
     report = None if to is None else workbook_path(to, inputs_of(written, home))
-    template = settings.output.template
-    look = load_look(settings.output.language, written.folder / template if template else None)
     record = Record.read(home)
     approved = record.calibrations(record.own(written, out, record.log.latest))
-    portfolio = read(written.data_paths(settings.data) if data is None else data, settings, progress)
-    if report:
-        check_destination(report, as_inputs(portfolio.all_paths))
-    confirmed = check_assumptions(portfolio, settings)
+    inputs = load_inputs(written, settings, data, report, progress)
+    portfolio, look = inputs.portfolio, inputs.look
     analysis = analyse(portfolio, settings, approved)
 
     created = now()
@@ -192,7 +157,7 @@ def run(
     ]
     past = past_of(record.log, settings.cards, own)
     results = Results(
-        **vars(analysis.findings), run=facts, config=settings, history=past, confirmed=confirmed
+        **vars(analysis.findings), run=facts, config=settings, history=past, confirmed=inputs.confirmed
     )
     files[RESULTS_FILE] = RESULTS.to_bytes(plain(results))
     if dry_run:

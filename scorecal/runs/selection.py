@@ -42,9 +42,9 @@ def selected(written: ConfigFile, out: Folder, run: Folder) -> Selection:
     approvals = {name: own[name] for name in written.card_names if name in own}
     if not approvals:
         days = [a.effective for name, a in log.latest.items() if name in written.card_names]
-        cure = f"The first takes effect on {min(days)}" if days else "Approve a run, or adopt a calibration"
+        remedy = f"The first takes effect on {min(days)}" if days else "Approve a run, or adopt a calibration"
         raise ScorecalError(
-            f"None of this config's cards has a calibration in force in {log.out}. {cure}; or name a run with --run."
+            f"None of this config's cards has a calibration in force in {log.out}. {remedy}; or name a run with --run."
         )
     origins = {name: _origin(name, approval) for name, approval in approvals.items()}
     # Configs that share a folder, with cards of other names, must not share an export.
@@ -71,7 +71,9 @@ def _of_run(run: str | Path) -> Selection:
         if not approvals:
             origins[name] = f"{source.path.name}, {_UNAPPROVED}"
         else:
-            origins[name] = _origin(name, approvals[-1]) + f", {_NOT_IN_FORCE} when exported" * (not stands)
+            origins[name] = _origin(name, approvals[-1]) + (
+                f", {_NOT_IN_FORCE} when exported" if not stands else ""
+            )
     is_all = is_in_force and cards.keys() == record.log.in_force.keys()
     home = source.path.parent / ("export" if is_all else f"export-{source.path.name}")
     return Selection(cards, origins, record, home, is_in_force, [])

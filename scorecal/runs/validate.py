@@ -11,16 +11,15 @@ from scorecal.config.tables import Grades, master_scale
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.scales import PointsScale
-from scorecal.data.assumptions import check_assumptions
 from scorecal.io.atomic import atomic, make_folder
 from scorecal.report.report import write_validation
-from scorecal.report.theme import load_look
 from scorecal.results.history import Past
 from scorecal.results.run import Results
 from scorecal.review.analysis import analyse_validation
-from scorecal.runs.run import facts_of, read
+from scorecal.runs.inputs import load_inputs
+from scorecal.runs.run import facts_of
 from scorecal.store.calibrations import to_bytes
-from scorecal.store.destinations import as_inputs, check_destination, workbook_path
+from scorecal.store.destinations import workbook_path
 from scorecal.store.folder import digest, now
 
 
@@ -78,23 +77,21 @@ def validate(
         "policy": policy or {},
         "output": {"language": language, "template": template},
     }
-    config = ConfigFile.of(given, "validate").resolve()
-    look = load_look(language, Path(template) if template else None)
-    portfolio = read(data, config)
-    check_destination(path, as_inputs(portfolio.all_paths))
-    confirmed = check_assumptions(portfolio, config)
-    analysis = analyse_validation(portfolio, config, cards)
+    written = ConfigFile.of(given, "validate")
+    config = written.resolve()
+    inputs = load_inputs(written, config, data, path)
+    analysis = analyse_validation(inputs.portfolio, config, cards)
     hashes = {name: digest(to_bytes(calibration)) for name, calibration in cards.items()}
     results = Results(
         **vars(analysis.findings),
         run=facts_of("", now(), config, None, hashes),
         config=config,
         history=Past([], [], [], [], {}, {}),
-        confirmed=confirmed,
+        confirmed=inputs.confirmed,
     )
     make_folder(path.parent)
     with atomic(path) as scratch:
-        write_validation(results, analysis.calibrations, look, scratch)
+        write_validation(results, analysis.calibrations, inputs.look, scratch)
     return path
 
 

@@ -16,7 +16,8 @@ from scorecal.io.files import sha256
 from scorecal.results.plain import plain
 from scorecal.results.reference import Approved
 from scorecal.review.analysis import METHODS_REVISION, analyse
-from scorecal.runs.run import compared_with, read
+from scorecal.runs.inputs import read
+from scorecal.runs.run import compared_with
 from scorecal.store.calibrations import load
 from scorecal.store.folder import RESULTS_FILE, RunFolder
 from scorecal.store.in_force import Record, open_folder
@@ -28,7 +29,10 @@ _TOLERANCE = 1e-6
 
 @dataclass(frozen=True)
 class Verification:
-    """`differences` is empty when all is well. If the figures were not `recomputed`, `note` says why."""
+    """What `verify` returns.
+
+    `differences` is empty when all is well. If the figures were not `recomputed`, `note` says why.
+    """
 
     differences: list[str]
     recomputed: bool
@@ -169,7 +173,7 @@ def _recomputed(
     ]
     config = config.model_copy(update={"data": config.data.model_copy(update={"join": joins})})
     approved = {
-        name: Approved(load(run.path / compared_with(card.calibration)), card.approved.opened(), b"")
+        name: Approved(load(run.path / compared_with(card.calibration)), card.approved, b"")
         for name, card in run.results.cards.items()
         if card.approved
     }

@@ -18,7 +18,10 @@ _LEAST_EVENTS = 5
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
-    """`rows` and `rates` are by card and grade. `gap` is the range of the rates over their mean."""
+    """Each grade's default rate on each card, and the test that they are equal.
+
+    `rows` and `rates` are by card and grade. `gap` is the range of the rates over their mean.
+    """
 
     rows: Floats
     rates: Floats

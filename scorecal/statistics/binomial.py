@@ -37,7 +37,8 @@ def jeffreys_interval(obligors: ArrayLike, defaults: ArrayLike, level: float = 0
     """
     n, d = as_groups(obligors, defaults)
     tail = (1 - share(level, "level")) / 2
-    lower, upper = betaincinv(d + 0.5, n - d + 0.5, tail), betainccinv(d + 0.5, n - d + 0.5, tail)
+    lower = betaincinv(d + 0.5, n - d + 0.5, tail)
+    upper = betainccinv(d + 0.5, n - d + 0.5, tail)
     rate = d / np.where(n > 0, n, 1)
     return _where_observed(n, np.minimum(lower, rate)), _where_observed(n, np.maximum(upper, rate))
 

@@ -53,11 +53,9 @@ def risk_weight(
         [0.2965, 0.9232]
     """
     choice(asset_class or "", "asset_class", get_args(AssetClass))
-    p, loss, years = (
-        probabilities(pds),
-        per_row(loss_rate, "loss_rate", pds),
-        per_row(maturity, "maturity", pds),
-    )
+    p = probabilities(pds)
+    loss = per_row(loss_rate, "loss_rate", pds)
+    years = per_row(maturity, "maturity", pds)
     advice = "is not a loss rate from 0 to 1. Write 45% as 0.45."
     refuse((loss < 0) | (loss > 1), loss, position_in("loss_rate"), advice)
     refuse(years < 0, years, position_in("maturity"), "is not a number of years.")

@@ -142,7 +142,8 @@ def current_level(
         True
     """
     check_paired(defaults=defaults, expected=expected)
-    counts, due = numbers(defaults, "defaults").astype(float), numbers(expected, "expected").astype(float)
+    counts = numbers(defaults, "defaults").astype(float)
+    due = numbers(expected, "expected").astype(float)
     both = np.concatenate([counts, due])
     if not (np.isfinite(both).all() and (both >= 0).all() and due.any()):
         raise ScorecalError(
@@ -156,7 +157,7 @@ def current_level(
         raise ScorecalError(f"ahead is {ahead!r}, but must be a whole number of months, such as 6.")
     # The base starts from the whole series' own ratio, so the unit of `expected` does not matter.
     start = (counts[due > 0].sum() + 0.5) / due.sum()
-    model = _Hypotheses.of(SEASONS, BOOKING_LAGS if booked_late else {0.0: 1.0}, by_cohort=by_cohort)
+    model = _Models.of(SEASONS, BOOKING_LAGS if booked_late else {0.0: 1.0}, by_cohort=by_cohort)
     found = _filtered(model, counts[None], start * due[None], base_error=1.0)
     weight = softmax(np.log(model.prior) + found.log_likelihood[0])
     level, error = found.lasting(model, weight, ahead)
@@ -177,13 +178,13 @@ def segment_moves(defaults: Floats, expected: Floats) -> tuple[Floats, Floats]:
 
     There is a row of cohorts for each segment. They weigh the hypotheses together, so chance moves none of them.
     """
-    model = _Hypotheses.of({0.0: 1.0}, {0.0: 1.0}, by_cohort=True)
+    model = _Models.of({0.0: 1.0}, {0.0: 1.0}, by_cohort=True)
     found = _filtered(model, defaults, expected, base_error=0.0)
     return found.lasting(model, softmax(np.log(model.prior) + found.log_likelihood.sum(axis=0)), ahead=0)
 
 
 @dataclass(frozen=True, eq=False)
-class _Hypotheses:
+class _Models:
     """Every combination of a movement, a season and a booking lag. Each array has an entry for each."""
 
     walk: Floats
@@ -197,7 +198,7 @@ class _Hypotheses:
     chances: Floats
 
     @classmethod
-    def of(cls, seasons: dict[float, float], lags: dict[float, float], *, by_cohort: bool) -> "_Hypotheses":
+    def of(cls, seasons: dict[float, float], lags: dict[float, float], *, by_cohort: bool) -> "_Models":
         rows = [
             (*movement, season, lag, MOVEMENTS[movement] * seasons[season] * lags[lag])
             for movement, season, lag in product(MOVEMENTS, seasons, lags)
@@ -253,7 +254,7 @@ class _Posterior:
     regimes: list[Floats]
     log_likelihood: Floats
 
-    def lasting(self, model: _Hypotheses, weight: Floats, ahead: int) -> tuple[Floats, Floats]:
+    def lasting(self, model: _Models, weight: Floats, ahead: int) -> tuple[Floats, Floats]:
         """Each series' lasting level `ahead` months on, and its standard error, given the hypotheses' weights."""
         carried = np.zeros((len(weight), len(_SEEN)))
         carried[:, _BASE], carried[:, _MOVE] = 1, model.move_left**ahead
@@ -274,14 +275,15 @@ class _Posterior:
         return np.array(smoothed[::-1])[..., _IN_EPISODE]
 
 
-def _filtered(model: _Hypotheses, defaults: Floats, expected: Floats, base_error: float) -> _Posterior:
+def _filtered(model: _Models, defaults: Floats, expected: Floats, base_error: float) -> _Posterior:
     """Run the filters over series of months, a row each."""
     start, event = np.nonzero(model.chances)
     chance, ends_in = model.chances[start, event], np.eye(len(model.chances))[:, _LEADS_TO[event]]
     step, noise = (part[:, event] for part in model.transition())
     step_back = np.ascontiguousarray(step.swapaxes(-1, -2))
     shape, months = (len(defaults), len(model.prior), len(model.chances)), defaults.shape[1]
-    mean, covariance = np.zeros((*shape, len(_SEEN))), np.zeros((*shape, len(_SEEN), len(_SEEN)))
+    mean = np.zeros((*shape, len(_SEEN)))
+    covariance = np.zeros((*shape, len(_SEEN), len(_SEEN)))
     covariance[..., _BASE, _BASE] = base_error**2
     covariance[..., _TREND, _TREND] = model.trend[:, None] ** 2
     covariance[..., _SEASON, _SEASON] = covariance[..., _NEXT_SEASON, _NEXT_SEASON] = (

@@ -31,7 +31,8 @@ def long_run_average(obligors: ArrayLike, defaults: ArrayLike) -> float:
         0.025
     """
     check_paired(obligors=obligors, defaults=defaults)
-    count, bad = numbers(obligors, "obligors").astype(float), numbers(defaults, "defaults").astype(float)
+    count = numbers(obligors, "obligors").astype(float)
+    bad = numbers(defaults, "defaults").astype(float)
     check_counts(count, position_in("obligors"))
     check_defaults(bad, count, position_in("defaults"))
     if not len(count) or not count.all() or np.isnan(bad).any():

@@ -54,7 +54,8 @@ def quantile(a: Floats, b: Floats, level: float, correlation: float) -> Floats:
         c = newer - moving * newer_gap * (newer - older) / np.where(moving, newer_gap - older_gap, 1)
         c_gap = gap(c)
         crossed = c_gap * newer_gap < 0
-        older, older_gap = np.where(crossed, newer, older), np.where(crossed, newer_gap, older_gap / 2)
+        older = np.where(crossed, newer, older)
+        older_gap = np.where(crossed, newer_gap, older_gap / 2)
         newer, newer_gap = c, c_gap
     return newer
 

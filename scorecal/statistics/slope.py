@@ -42,7 +42,10 @@ class Recalibration:
 
 
 def recalibration(table: ScoreTable) -> Recalibration:
-    """For a table keyed by PD. PDs of exactly 0 and 1 are held at the most extreme other PD."""
+    """The calibration slope and intercept.
+
+    For a table keyed by PD. PDs of exactly 0 and 1 are held at the most extreme other PD.
+    """
     if not 0 < table.rate < 1 or not ((table.score > 0) & (table.score < 1)).any():
         return Recalibration()
     on_logit = held(table.rekeyed(log_odds_of(table.score)))

@@ -115,7 +115,9 @@ def psi(
 
     used = counts[:, counts.any(axis=0)] * (effective / totals)[:, None] + (0.5 if empty else 0.0)
     e, a = used / used.sum(axis=1, keepdims=True)
-    value, df, spread = float((a - e) @ np.log(a / e)), len(a) - 1, float((1 / effective).sum())
+    value = float((a - e) @ np.log(a / e))
+    df = len(a) - 1
+    spread = float((1 / effective).sum())
     if not df:
         return replace(result, value=value)
     return replace(

@@ -171,12 +171,14 @@ def _waiting(log: Log, run: RunFolder, named: list[str], keep: bool, signature: 
     if waiting:
         return waiting
     if declined:
-        cure = "" if keep else " To approve it after all, name each card with --card."
-        raise ScorecalError(f"{run.path.name} has already been declined for {listing(declined)}.{cure}")
-    cure = " To change the day on which it takes effect, give --effective." * (bool(redated) and not keep)
+        remedy = "" if keep else " To approve it after all, name each card with --card."
+        raise ScorecalError(f"{run.path.name} has already been declined for {listing(declined)}.{remedy}")
+    remedy = (
+        " To change the day on which it takes effect, give --effective." if bool(redated) and not keep else ""
+    )
     if not keep and any(decided[name].action == "level" and log.is_pending(decided[name]) for name in names):
-        cure = " To change the day on which its level takes effect, give --revert with --effective."
-    raise ScorecalError(f"{run.path.name} is already approved for {listing(names)}.{cure}")
+        remedy = " To change the day on which its level takes effect, give --revert with --effective."
+    raise ScorecalError(f"{run.path.name} is already approved for {listing(names)}.{remedy}")
 
 
 def _keeps(run: RunFolder, card: str) -> bool:
@@ -185,7 +187,8 @@ def _keeps(run: RunFolder, card: str) -> bool:
     if found.approved is None:
         return False
     is_quiet = (
-        found.decision in ("keep", "watch", "insufficient") and found.definition == found.approved.definition
+        found.decision in ("keep", "watch", "insufficient")
+        and found.definition.model_dump() == found.approved.definition
     )
     return is_quiet or found.approved.sha256 == run.hashes[found.calibration]
 
@@ -294,12 +297,12 @@ def _check_in_force(log: Log, run: RunFolder, card: str) -> None:
         state = (
             f"the one approved is now that of {current.run}" if current else "this folder has none in force"
         )
-        cure = (
+        remedy = (
             "To go back to it, approve it with --revert."
             if approved_before
             else "Run again, and approve that run."
         )
         raise ScorecalError(
             f"{run.path.name} was compared with {'another calibration' if compared else 'no calibration'} of "
-            f'"{card}", but {state}. {cure}'
+            f'"{card}", but {state}. {remedy}'
         )

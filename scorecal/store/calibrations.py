@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from scorecal.core.calibration import Calibration, Coefficients, Group, Step
 from scorecal.core.curve import Band, Curve
 from scorecal.core.score import ScoreType
-from scorecal.core.segments import SegmentLevel, Segments
+from scorecal.core.segments import Segments
 from scorecal.core.wording import Phrase, phrase
 from scorecal.io.atomic import write_whole
 from scorecal.results.plain import plain
@@ -21,29 +21,6 @@ class _Score(Schema):
     higher_is: Literal["safer", "riskier"] | None
     grades: list[str]
     special: dict[str, list[float | str]] | None
-
-
-class _Coefficients(Schema):
-    intercept: float
-    slope: float
-    intercept_se: float
-    slope_se: float
-
-
-class _Step(Schema):
-    kind: Literal["sampling", "target", "margin", "segment"]
-    shift: float
-    rate: float
-
-
-class _Group(Schema):
-    rows: int
-    defaults: int
-    log_odds: float
-    error: float
-
-    def opened(self) -> Group:
-        return Group(self.rows, self.defaults, self.log_odds, self.error)
 
 
 class _Phrase(Schema):
@@ -67,36 +44,21 @@ class _Band(Schema):
     covariance: list[float]
 
 
-class _SegmentLevel(Schema):
-    rows: int
-    defaults: int
-    shift: float
-    error: float
-
-
-class _Segments(Schema):
-    by: str
-    levels: dict[str, _SegmentLevel]
-
-    def opened(self) -> Segments:
-        return Segments(self.by, {label: SegmentLevel(**dict(level)) for label, level in self.levels.items()})
-
-
 class StoredCalibration(Schema):
     method: str
     score: _Score
-    coefficients: _Coefficients | None
-    steps: list[_Step]
+    coefficients: Coefficients | None
+    steps: list[Step]
     floor: Annotated[float, Field(gt=0, lt=1)] | None
-    sample: _Group | None
+    sample: Group | None
     left_out: int
-    special: dict[str, _Group]
+    special: dict[str, Group]
     why: _Phrase | None
     findings: list[_Phrase]
     curve: _Curve
     band: _Band | None
     observed: dict[str, list[float]]
-    segments: _Segments | None
+    segments: Segments | None
 
     @model_validator(mode="after")
     def _monotone(self) -> Self:
@@ -111,27 +73,16 @@ class StoredCalibration(Schema):
         return ScoreType.of(self.score.kind, self.score.higher_is, self.score.grades, self.score.special)
 
     def opened(self) -> Calibration:
-        curve, band, line = self.curve, self.band, self.coefficients
-        return Calibration(
-            method=self.method,
-            score=self._score_type(),
-            curve=Curve(np.array(curve.knots), np.array(curve.log_odds), curve.extends),
-            band=Band(band.name, *map(np.array, (band.knots, band.variance, band.covariance)))
-            if band
-            else None,
-            sample=self.sample.opened() if self.sample else None,
-            special={name: group.opened() for name, group in self.special.items()},
-            coefficients=Coefficients(line.intercept, line.slope, line.intercept_se, line.slope_se)
-            if line
-            else None,
-            steps=tuple(Step(step.kind, step.shift, step.rate) for step in self.steps),
-            floor=self.floor,
-            left_out=self.left_out,
-            why=self.why.opened() if self.why else None,
-            findings=tuple(finding.opened() for finding in self.findings),
-            observed=self.observed,
-            segments=self.segments.opened() if self.segments else None,
-        )
+        curve, band = self.curve, self.band
+        opened = {
+            "score": self._score_type(),
+            "curve": Curve(np.array(curve.knots), np.array(curve.log_odds), curve.extends),
+            "band": band and Band(band.name, *map(np.array, (band.knots, band.variance, band.covariance))),
+            "steps": tuple(self.steps),
+            "why": self.why and self.why.opened(),
+            "findings": tuple(finding.opened() for finding in self.findings),
+        }
+        return Calibration(**(dict(self) | opened))
 
 
 # Format 2 may have segments. Release 0.1.0 would score without them, and refuses the file by this number.

@@ -8,26 +8,33 @@ from typing import Any, ClassVar, Literal
 
 from scorecal.core.calibration import Calibration
 from scorecal.io.atomic import file_stems
+from scorecal.results.level import Margin
 from scorecal.store.calibrations import to_bytes
 from scorecal.store.folder import SealedFolder, digest, new_name, now, write_sealed
-from scorecal.store.results import StoredDefinition, StoredMargin
+from scorecal.store.results import StoredDefinition
 from scorecal.store.schema import FileKind, Schema
 
 DECISION_FILE = "decision.json"
 
 
 class DecidedCard(Schema):
-    """`seen_until` is the last month that an adoption has seen. `grade_shares` are those after an override."""
+    """One card of an adoption or an override.
+
+    `seen_until` is the last month that an adoption has seen. `grade_shares` are those after an override.
+    """
 
     calibration: str
     definition: StoredDefinition
-    margins: list[StoredMargin]
+    margins: list[Margin]
     seen_until: str | None = None
     grade_shares: dict[str, float] | None = None
 
 
 class StoredDecision(Schema):
-    """`config` lists the places where the config of an adoption may be found. `files` are hashes by name."""
+    """The manifest of an adoption or an override.
+
+    `config` lists the places where the config of an adoption may be found. `files` are hashes by name.
+    """
 
     created: str
     config: list[str]

@@ -12,7 +12,7 @@ _BETTER = 1.1
 
 
 def open_findings(runs: Sequence[PastRun], approvals: Sequence[Approval]) -> list[OpenFinding]:
-    """Oldest first. `runs` are in the order in which they were made."""
+    """The findings that are still open. Oldest first. `runs` are in the order in which they were made."""
     found: list[OpenFinding] = []
     for card in dict.fromkeys([*(run.card for run in runs), *(card for a in approvals for card in a.cards)]):
         own, decided = [run for run in runs if run.card == card], [a for a in approvals if card in a.cards]
@@ -63,7 +63,8 @@ def _override(card: str, runs: Sequence[PastRun], approvals: Sequence[Approval])
     in_force: list[Approval] = []
     for approval in approvals:
         if approval.action == "keep":
-            in_force += [approval] * (card in approval.overrides)
+            if card in approval.overrides:
+                in_force.append(approval)
         elif approval.action == "level":
             in_force = [approval]
         elif (

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from scorecal.core.errors import ScorecalError
-from scorecal.results.history import Past, PastApproval, PastOverride, PastRun
+from scorecal.results.history import Past, PastApproval, PastRun
 from scorecal.store.findings import open_findings
 from scorecal.store.folder import MANIFEST_FILE, RunFolder
 from scorecal.store.log import Approval, Log
@@ -22,9 +22,7 @@ def past_of(log: Log, cards: Collection[str], current: Sequence[PastRun] = ()) -
             continue
         for card, figures in manifest.summary.cards.items():
             status = decided.get((name, card), "proposed")
-            runs.append(
-                PastRun(name, manifest.created, manifest.summary.as_of, card, status, figures.opened())
-            )
+            runs.append(PastRun(name, manifest.created, manifest.summary.as_of, card, status, figures))
     runs.sort(key=lambda run: run.created)
     # An approval whose day is still to come clears nothing yet. An override counts from the day it was made.
     counted = [a for a in log.entries if not log.is_pending(a) or (a.overrides and not a.revert)]
@@ -49,7 +47,6 @@ def statuses(log: Log) -> dict[tuple[str, str], str]:
 
 
 def _past(a: Approval) -> PastApproval:
-    overrides = {card: PastOverride(each.recommended, each.decided) for card, each in a.overrides.items()}
     return PastApproval(
         a.number,
         a.time,
@@ -61,5 +58,5 @@ def _past(a: Approval) -> PastApproval:
         list(a.cards),
         a.action,
         a.reason,
-        overrides,
+        a.overrides,
     )

@@ -37,11 +37,10 @@ def proposed(source: Source, card: str, approval: ApprovalNote | None = None) ->
     if isinstance(source, RunFolder):
         return Approved(calibration, source.results.cards[card].as_record(digest(content), approval), content)
     decided = source.manifest.cards[card]
-    margins, reference = (
-        [each.opened() for each in decided.margins],
-        unobserved(calibration, decided.seen_until),
+    reference = unobserved(calibration, decided.seen_until)
+    record = ApprovedRecord(
+        decided.definition.model_dump(), reference, digest(content), decided.margins, approval
     )
-    record = ApprovedRecord(decided.definition.model_dump(), reference, digest(content), margins, approval)
     return Approved(calibration, record, content)
 
 
@@ -70,7 +69,7 @@ class Record:
             levelled, shares = proposed(folder, card, note), folder.manifest.cards[card].grade_shares or {}
         except ScorecalError as error:
             raise ScorecalError(f"{error} {self._way_out(card, approval)}") from error
-        # A level that was chosen rests on no basis, and has no sampling error to excuse a later gap.
+        # A level that was chosen rests on no basis, and has no sampling error for a later test to allow for.
         reference = replace(
             found.reference,
             basis="",

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from scorecal.core.errors import ScorecalError
 from scorecal.io.atomic import write_whole
+from scorecal.results.history import PastOverride
 from scorecal.results.reference import ApprovalNote
 from scorecal.store.folder import MANIFEST_FILE, RunFolder, digest, keep_line_ends, now
 from scorecal.store.schema import FileKind, Json, LaterFormatError, Schema
@@ -26,13 +27,6 @@ _USUAL: Json = {"overrides": {}, "revert": False, "folder": None}
 _START_AFRESH = (
     "Without one, start a new output folder, and adopt there the calibration files that were in force."
 )
-
-
-class Override(Schema):
-    """Mean PDs, before margins and floor, on the rows that carried the run's target."""
-
-    recommended: float
-    decided: float | None
 
 
 class Sealed(Schema):
@@ -57,7 +51,7 @@ class Approval(Schema):
     effective: str
     run: str
     cards: dict[str, str | None]
-    overrides: dict[str, Override]
+    overrides: dict[str, PastOverride]
     revert: bool
     seal: str
     folder: Sealed | None
@@ -164,7 +158,7 @@ def _tested_by(run: Path) -> list[ApprovalNote]:
         cards = RunFolder(run).results.cards.values()
     except ScorecalError:
         return []
-    return [note for card in cards if card.approved and (note := card.approved.opened().approval)]
+    return [note for card in cards if card.approved and (note := card.approved.approval)]
 
 
 @contextmanager
@@ -220,7 +214,7 @@ def _whole(lines: list[bytes]) -> list[Approval]:
 
 
 def _damage(out: Path, lines: list[bytes], whole: int, copy: list[bytes]) -> str:
-    """Which of the two files is at fault, and the cure."""
+    """Which of the two files is at fault, and the remedy."""
     if not copy or len(_whole(copy)) < len(copy):
         if whole == len(lines) >= len(copy):
             return (
@@ -232,7 +226,9 @@ def _damage(out: Path, lines: list[bytes], whole: int, copy: list[bytes]) -> str
         )
     same = next((n for n, (one, other) in enumerate(zip(lines, copy, strict=False)) if one != other), None)
     if same is None and len(lines) < len(copy):
-        found = f"has lost approval {len(lines) + 1}" + " and those after it" * (len(copy) > len(lines) + 1)
+        found = f"has lost approval {len(lines) + 1}" + (
+            " and those after it" if len(copy) > len(lines) + 1 else ""
+        )
     else:
         found = f"has been edited or damaged at line {(len(copy) if same is None else same) + 1}"
     return f"{out / LOG} {found}. {COPY}, beside it, is whole: copy that file over it."

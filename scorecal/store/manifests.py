@@ -6,40 +6,9 @@ from scorecal.results.history import Headline
 from scorecal.store.schema import FileKind, Json, Schema
 
 
-class _Headline(Schema):
-    decision: str
-    method: str
-    rows: int
-    defaults: int
-    observed_rate: float
-    mean_pd: float
-    brier: float | None
-    log_loss: float | None
-    auc: float | None
-    recent_rate: float
-    approved_mean_pd: float | None
-    ranking_holds: bool
-    new_score: bool
-
-    def opened(self) -> Headline:
-        counts = self.rows, self.defaults, self.observed_rate
-        scores = self.brier, self.log_loss, self.auc
-        return Headline(
-            self.decision,
-            self.method,
-            *counts,
-            self.mean_pd,
-            *scores,
-            self.recent_rate,
-            self.approved_mean_pd,
-            self.ranking_holds,
-            self.new_score,
-        )
-
-
 class _Summary(Schema):
     as_of: str | None
-    cards: dict[str, _Headline]
+    cards: dict[str, Headline]
 
 
 class Located(Schema):
@@ -51,7 +20,9 @@ class Located(Schema):
 
 
 class StoredManifest(Schema):
-    """`data` lists, for each data file, the places where it may be found, and `config` those of the config.
+    """A run's manifest.
+
+    `data` lists, for each data file, the places where it may be found, and `config` those of the config.
 
     A dict has none, and in format 1 they are not known. `files` are hashes by name.
     `development` has each card's development files, and `joined` those of each join.

@@ -68,7 +68,8 @@ def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Lev
         )
     spread = SPREAD.parse(run.content(SPREAD_FILE), run.path / SPREAD_FILE).cards[card]
     log_odds: Floats = np.array(spread.log_odds)
-    shares, known = np.array(spread.shares), StoredDefinition.model_validate(proposal.record.definition)
+    shares = np.array(spread.shares)
+    known = StoredDefinition.model_validate(proposal.record.definition)
     ratio = level / float(shares @ expit(log_odds))
     declared = (known.model_extra or {}).get("margins", {})
     margins = [
@@ -81,10 +82,8 @@ def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Lev
     moved = proposal.calibration.best_estimate()
     for position, mean in enumerate(means):
         shift = solve_shift(log_odds, shares, mean)
-        moved, log_odds = (
-            moved.stepped(Step("margin" if position else "target", shift, mean)),
-            log_odds + shift,
-        )
+        moved = moved.stepped(Step("margin" if position else "target", shift, mean))
+        log_odds = log_odds + shift
     floor, scale = proposal.calibration.floor, MasterScale.of(known.master_scale)
     by_grade = np.bincount(scale.positions(np.maximum(expit(log_odds), floor or 0)), shares, len(scale))
     return Levelled(

@@ -1,70 +1,15 @@
 """The stored form of a run's results: the parts that later runs and commands read. The rest is for people."""
 
-from math import nan
+from dataclasses import replace
+from typing import Annotated
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 
+from scorecal.config.model import Definition
+from scorecal.results.extract import FileHash
 from scorecal.results.level import Margin
-from scorecal.results.reference import ApprovalNote, ApprovedRecord, Mix, Reference
+from scorecal.results.reference import ApprovalNote, ApprovedRecord, Reference
 from scorecal.store.schema import FileKind, Json, Schema
-
-
-class _Mix(Schema):
-    edges: list[float]
-    groups: list[str]
-    shares: list[float]
-    size: float
-
-
-class _Reference(Schema):
-    seen: dict[str, list[float]]
-    fingerprint: str
-    basis: str
-    target: float
-    shared_with: list[str]
-    history: dict[str, list[float]]
-    level_variance: float
-    centre: float
-    slope_variance: float
-    information: float
-    auc: float | None
-    auc_se: float | None
-    implied_gini: float | None
-    mix: _Mix
-    grade_shares: dict[str, float]
-    year_pds: dict[str, float] = Field(default_factory=dict)
-    redevelop: bool = False
-    shape_until: str | None
-    ranking_defaults: float
-    accounts: str | None = None
-
-    def opened(self) -> Reference:
-        return Reference(
-            seen=self.seen,
-            fingerprint=self.fingerprint,
-            basis=self.basis,
-            target=self.target,
-            shared_with=self.shared_with,
-            history=self.history,
-            level_variance=self.level_variance,
-            centre=self.centre,
-            slope_variance=self.slope_variance,
-            information=self.information,
-            auc=_figure(self.auc),
-            auc_se=_figure(self.auc_se),
-            implied_gini=_figure(self.implied_gini),
-            mix=Mix(self.mix.edges, self.mix.groups, self.mix.shares, self.mix.size),
-            grade_shares=self.grade_shares,
-            year_pds=self.year_pds,
-            redevelop=self.redevelop,
-            shape_until=self.shape_until,
-            ranking_defaults=self.ranking_defaults,
-            accounts=self.accounts,
-        )
-
-
-def _figure(stored: float | None) -> float:
-    return nan if stored is None else stored
 
 
 class _Points(Schema):
@@ -85,41 +30,16 @@ class StoredDefinition(Schema):
     master_scale: dict[str, float]
 
 
-class StoredMargin(Schema):
-    name: str
-    size: float
-    reason: str | None = None
-    basis: str | None = None
-    confidence: float | None = None
-
-    def opened(self) -> Margin:
-        return Margin(self.name, self.size, self.reason, self.basis, self.confidence)
+def _checked(definition: Definition) -> Definition:
+    return StoredDefinition.model_validate(definition).model_dump()
 
 
-class _ApprovalNote(Schema):
-    number: int
-    by: str
-    effective: str
-    run: str
-
-
-class _ApprovedRecord(Schema):
-    definition: StoredDefinition
-    reference: _Reference
-    sha256: str
-    margins: list[StoredMargin]
-    approval: _ApprovalNote | None
-
-    def opened(self) -> ApprovedRecord:
-        note = ApprovalNote(a.number, a.by, a.effective, a.run) if (a := self.approval) else None
-        margins = [margin.opened() for margin in self.margins]
-        return ApprovedRecord(
-            self.definition.model_dump(), self.reference.opened(), self.sha256, margins, note
-        )
+def _with_checked_definition(record: ApprovedRecord) -> ApprovedRecord:
+    return replace(record, definition=_checked(record.definition))
 
 
 class _Level(Schema):
-    margins: list[StoredMargin]
+    margins: list[Margin]
 
 
 class _Scored(Schema):
@@ -135,26 +55,20 @@ class StoredCard(Schema):
     calibration: str
     decision: str
     definition: StoredDefinition
-    reference: _Reference
+    reference: Reference
     level: _Level
-    approved: _ApprovedRecord | None
+    approved: Annotated[ApprovedRecord, AfterValidator(_with_checked_definition)] | None
     curve: _Curve
     mapping: list[_Scored]
 
     def as_record(self, sha256: str, approval: ApprovalNote | None) -> ApprovedRecord:
-        margins = [margin.opened() for margin in self.level.margins]
         return ApprovedRecord(
-            self.definition.model_dump(), self.reference.opened(), sha256, margins, approval
+            self.definition.model_dump(), self.reference, sha256, self.level.margins, approval
         )
 
 
-class _File(Schema):
-    name: str
-    sha256: str
-
-
 class _Data(Schema):
-    files: list[_File]
+    files: list[FileHash]
     rows: int
     defaults: int
 
@@ -170,7 +84,10 @@ class _Run(Schema):
 
 
 class StoredResults(Schema):
-    """`config` is as its release resolved it, so it need not be a config of this release."""
+    """The parts of results.json that scorecal reads again.
+
+    `config` is as its release resolved it, so it need not be a config of this release.
+    """
 
     run: _Run
     as_of: str | None

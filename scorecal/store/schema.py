@@ -19,7 +19,10 @@ class LaterFormatError(ScorecalError):
 
 
 class Schema(BaseModel):
-    """What a file must hold. Its field names are the format: a change needs a migration and a fixture."""
+    """What a file must hold. Its field names, and those of the dataclasses in it, are the format.
+
+    A change needs a migration and a fixture.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -29,7 +32,10 @@ Stored = TypeVar("Stored", bound=Schema)
 
 @dataclass(frozen=True)
 class FileKind(Generic[Stored]):
-    """`what` names it in a message. The first migration takes format 1 to format 2, and so on."""
+    """A kind of stored file, with its schema and migrations.
+
+    `what` names it in a message. The first migration takes format 1 to format 2, and so on.
+    """
 
     what: str
     schema: type[Stored]

@@ -13,7 +13,7 @@ from benchmarks.extracts import TIMINGS, loans, panel, performing, undersampled
 from benchmarks.false_stops import DATED, PANEL, stop
 from scorecal.config.file import ConfigFile
 from scorecal.data import engines, undeclared
-from scorecal.runs.run import read
+from scorecal.runs.inputs import read
 
 YEAR_ON = DATED | {"as_of": "2027-12-31"}
 WITH_ID = PANEL | {"id": "account"}
@@ -278,9 +278,9 @@ def test_blanks_in_the_months_that_set_the_level_stop(closed):
     assert "latest mature months" in stop(closed.assign(bad=closed["bad"].mask(blank)), DATED)
 
 
-@pytest.mark.parametrize(("remedy", "stay"), [(0, 1), (0, 5), (0.25, 99), (0, 99)])
-def test_a_state_is_no_outcome(remedy, stay):
-    frame = panel(1200, seed=12, remedy=remedy, stay=stay)
+@pytest.mark.parametrize(("cure", "stay"), [(0, 1), (0, 5), (0.25, 99), (0, 99)])
+def test_a_state_is_no_outcome(cure, stay):
+    frame = panel(1200, seed=12, cure=cure, stay=stay)
     message = stop(frame, WITH_ID | {"default": "in_default"})
     mend, know = lines(message)
     mature = performing(frame).query("month < '2026-01-01'")

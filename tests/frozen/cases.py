@@ -14,7 +14,7 @@ from scipy.special import expit
 from scorecal.config.file import ConfigFile
 from scorecal.results.plain import plain
 from scorecal.review.analysis import METHODS_REVISION, analyse
-from scorecal.runs.run import read
+from scorecal.runs.inputs import read
 
 FROZEN = Path(__file__).with_name("results.json")
 FIRST = np.datetime64("2020-01")

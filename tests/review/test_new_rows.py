@@ -5,7 +5,7 @@ import pytest
 
 import scorecal as sc
 from benchmarks.extracts import loans
-from scorecal.data.accounts import are_new, min_hashes
+from scorecal.data.accounts import are_new, count_sketch
 from tests.support import config
 
 CARDS = {"app": {"score": "score"}}
@@ -50,9 +50,9 @@ def test_after_an_undated_approval_cohorts_that_matured_since_are_new(later):
 )
 def test_a_sketch_tells_new_ids_from_seen_ones(before, now):
     ids = np.random.default_rng(before).integers(1, 2**64, before + now, dtype=np.uint64)
-    seen = min_hashes(ids[:before])
-    assert are_new(min_hashes(ids[before:]), seen)
-    assert not are_new(min_hashes(ids[: min(now, before)]), seen)
+    seen = count_sketch(ids[:before])
+    assert are_new(count_sketch(ids[before:]), seen)
+    assert not are_new(count_sketch(ids[: min(now, before)]), seen)
     assert not are_new(None, seen)
     if now == before:
-        assert not are_new(min_hashes(ids[before * 3 // 4 :][:now]), seen)
+        assert not are_new(count_sketch(ids[before * 3 // 4 :][:now]), seen)

@@ -1,4 +1,4 @@
-"""The list of checks, and what becomes of their doubts."""
+"""The list of checks, and what becomes of the issues that they find."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ from scorecal.data.assumptions.sampling import development_sample, undeclared_we
 from scorecal.data.assumptions.versions import new_score_version
 from scorecal.data.portfolio import Portfolio
 
-# A cause comes before what could be its symptom, and the first doubt that is not confirmed stops the run.
+# A cause comes before what could be its symptom, and the first issue that is not confirmed stops the run.
 CHECKS: tuple[Callable[[Extract], Iterator[DataIssue]], ...] = (
     unmatched_defaults,
     selects_on_outcome,

@@ -90,10 +90,8 @@ def dated_on_own_row(extract: Extract) -> Iterator[DataIssue]:
 def undated_defaults(extract: Extract) -> Iterator[DataIssue]:
     """A status tells of a loan's whole life, so only its date can place a default within the horizon."""
     defaults = extract.rows * (extract.strata.used & extract.strata.bad)
-    undated, column = (
-        float(defaults[extract.strata.age == UNKNOWN_AGE].sum()),
-        extract.config.data.closed_date,
-    )
+    undated = float(defaults[extract.strata.age == UNKNOWN_AGE].sum())
+    column = extract.config.data.closed_date
     if column and undated >= max(_FEWEST_UNDATED, _MOST_UNDATED_SHARE * defaults.sum()):
         yield DataIssue(
             phrase(

@@ -22,7 +22,9 @@ _MOST_BANDS, _BAND_DEFAULTS = 20, 10
 
 @dataclass(frozen=True)
 class DataIssue:
-    """`found` says what the data show and how much it matters, and `remedy` how to mend it.
+    """Something in the data that stops a run.
+
+    `found` says what the data show and how much it matters, and `remedy` how to mend it.
 
     The run goes on if the config has  confirmed.<setting> = <value>.
     """
@@ -44,6 +46,8 @@ def band_rates(table: ScoreTable) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Extract:
+    """The data and the config under check."""
+
     portfolio: Portfolio
     config: Config
 

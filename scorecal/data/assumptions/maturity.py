@@ -76,7 +76,10 @@ class _Shortfall:
 
 
 def undeclared_date(extract: Extract) -> Iterator[DataIssue]:
-    """Without a date every row counts as mature, so each column that could be the date is tried as one."""
+    """Young loans that only a column outside the config shows.
+
+    Without a date every row counts as mature, so each column that could be the date is tried as one.
+    """
     sample, settings = extract.portfolio.undeclared, extract.config.data
     if sample is None or not sample.start_dates:
         return
@@ -87,7 +90,8 @@ def undeclared_date(extract: Extract) -> Iterator[DataIssue]:
     for dates in sample.start_dates:
         if (days := rough_days(dates)) is None or not bad[dated := ~np.isnat(days)].any():
             continue
-        events, month = float(sample.count[dated & bad].sum()) / extract.copies, month_number(days[dated])
+        events = float(sample.count[dated & bad].sum()) / extract.copies
+        month = month_number(days[dated])
         series = _Series.of(month, weight[dated], bad[dated], predicted[dated], dated[dated], events)
         found = _shortfall(series, calendar_period(month), horizon, None, series.mature)
         if found and (is_named_start(dates.column) or not _follows_outcome(series)):
@@ -119,11 +123,9 @@ def _follows_outcome(series: _Series) -> bool:
 
 def stale_extract(extract: Extract) -> Iterator[DataIssue]:
     """Whether the outcomes reach as far as as_of, or all_mature, claims. A panel's own months settle that."""
-    settings, strata, horizon = (
-        extract.config.data,
-        extract.strata,
-        extract.config.data.horizon_months or USUAL_HORIZON,
-    )
+    settings = extract.config.data
+    strata = extract.strata
+    horizon = extract.config.data.horizon_months or USUAL_HORIZON
     weight, predicted = np.sum(list(extract.predicted.values()), axis=0)
     known = strata.dated & strata.has(RowStatus.USED, RowStatus.IMMATURE) & (weight > 0)
     if settings.arrears or not (known & strata.used & strata.bad).any():

@@ -122,7 +122,10 @@ def _ranks_outcome(column: Profile, bad: Mask) -> bool:
 
 
 def state_as_outcome(extract: Extract) -> Iterator[DataIssue]:
-    """In a panel, a flag for "in default now" gives the share in default, and not the chance of defaulting."""
+    """An outcome column that holds the present state.
+
+    In a panel, a flag for "in default now" gives the share in default, and not the chance of defaulting.
+    """
     settings, strata = extract.config.data, extract.strata
     cells = max(extract.portfolio.cards.values(), key=lambda cells: len(cells.position))
     if (

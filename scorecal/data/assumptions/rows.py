@@ -26,7 +26,8 @@ def selects_on_outcome(extract: Extract) -> Iterator[DataIssue]:
     rate = (defaults + 1) / (rows + 1)
     for column in extract.config.data.where:
         own = [group for group in dropped if group.column == column]
-        lost_rows, lost = sum(group.rows for group in own), sum(group.defaults for group in own)
+        lost_rows = sum(group.rows for group in own)
+        lost = sum(group.defaults for group in own)
         by_label = any(
             group.defaults > max(group.rows * max(0.5, _RISKIER_LABEL * rate), MATERIAL * defaults)
             for group in own
@@ -66,7 +67,10 @@ def unmatched_defaults(extract: Extract) -> Iterator[DataIssue]:
 
 
 def mixed_ages(extract: Extract) -> Iterator[DataIssue]:
-    """In a vintage table, defaults add up along the months on book, and only the rows at the horizon give a PD."""
+    """Rows of every age, taken together.
+
+    In a vintage table, defaults add up along the months on book, and only the rows at the horizon give a PD.
+    """
     sample, settings = extract.portfolio.undeclared, extract.config.data
     for column in sample.ages if sample else ():
         assert sample

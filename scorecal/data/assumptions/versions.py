@@ -41,10 +41,8 @@ def new_score_version(extract: Extract) -> Iterator[DataIssue]:
             )
         if found.any():
             at = int(np.argmax(np.where(found, np.abs(jump), 0)))
-            first, factors = (
-                int(months[at + 1]),
-                {"jump": float(np.exp(jump[at])), "followed": float(np.exp(followed[at]))},
-            )
+            first = int(months[at + 1])
+            factors = {"jump": float(np.exp(jump[at])), "followed": float(np.exp(followed[at]))}
             yield DataIssue(
                 phrase("assumption.version", card=name, month=month_text(first), **factors),
                 f"If the earlier scores are of another version, give under [cards.{name}]:\n"

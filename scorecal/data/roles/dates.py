@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scorecal.core.labels import label_key
 from scorecal.data.roles.outcome import BAD_NAME, Outcome
 from scorecal.io.columns import as_text, distinct
-from scorecal.io.dates import days, readings
+from scorecal.io.dates import date_readings, days
 from scorecal.io.survey import Profile
 
 _DAY = r"(?<!to )\w*(?:date|datum)|dt|d|fecha|\w*日期"
@@ -43,7 +43,9 @@ _PLAUSIBLE = np.datetime64("1985-01-01"), np.datetime64("2044-12-31")
 
 @dataclass(frozen=True, eq=False)
 class DateColumn:
-    """`days` is None where the cells cannot be read. `date_format` is the one that they need, if any.
+    """A column that holds dates.
+
+    `days` is None where the cells cannot be read. `date_format` is the one that they need, if any.
 
     `sure` says that name and values both support the role, and `rivals` are other columns that could have it.
     """
@@ -90,7 +92,7 @@ def rough_days(date: DateColumn) -> NDArray[np.datetime64] | None:
     if not date.column.starts_with_dates:
         return None
     codes, texts = days(date.column.cells)
-    found = [readings(text) for text in texts]
+    found = [date_readings(text) for text in texts]
     orders = [[each.day_first for each in found], [each.month_first for each in found]]
     best = max(orders, key=lambda order: (len(order) - order.count(None), len({d.month for d in order if d})))
     return np.array(best, dtype="datetime64[D]")[codes]

@@ -18,7 +18,9 @@ _FEWEST_SPELLS = 15
 
 @dataclass(frozen=True)
 class Spells:
-    """`sign` is what gives a state away, if anything does, and `share` is of the spells or first rows that show it.
+    """What the runs of flagged months show about a flag.
+
+    `sign` is what gives a state away, if anything does, and `share` is of the spells or first rows that show it.
 
     `monthly_rate` is the chance that an unflagged account is flagged a month later.
     """

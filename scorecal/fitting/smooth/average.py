@@ -32,7 +32,7 @@ _WIDER = 1.05
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """The posterior at the knots of a sketch, safest first: a mixture of normal `curves` with these `shares`.
+    """The posterior at the knots of a binning, safest first: a mixture of normal `curves` with these `shares`.
 
     `straight` is the probability of Platt's line, and `prior_straight` what it was before the data.
     """

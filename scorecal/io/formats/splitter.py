@@ -26,7 +26,9 @@ from scorecal.io.reader import Batch, among
 
 
 class Splitter:
-    """`width` is the usual number of fields in a row, which may end in separators that the header lacks.
+    """Splits the blocks of one file into batches of rows.
+
+    `width` is the usual number of fields in a row, which may end in separators that the header lacks.
 
     `aligned` says that a run of spaces is one separator, and `has_side` that a side table follows each row.
     """
@@ -58,8 +60,10 @@ class Splitter:
                     rows = self.tidier.data_rows(list(columns.values()), block.filled_lines)
                 else:
                     records, lines, rest, start = self._records(block)
-                    (columns, rows), place = self._ragged(records, lines), self._place(lines.copy)
-                columns, place = {at: columns[at].take(rows) for at in positions}, among(place, rows)
+                    columns, rows = self._ragged(records, lines)
+                    place = self._place(lines.copy)
+                columns = {at: columns[at].take(rows) for at in positions}
+                place = among(place, rows)
             if size := len(columns[positions[0]]):
                 yield Batch(size, columns, place, block.done)
 

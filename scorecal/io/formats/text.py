@@ -138,7 +138,10 @@ def _long_line(text: bytes) -> int | None:
 
 
 def _count_lines(text: bytes) -> int:
-    """In parts that fit the processor's cache, which is several times faster than `bytes.count`."""
+    """The number of lines.
+
+    In parts that fit the processor's cache, which is several times faster than `bytes.count`.
+    """
     data, count, returns = np.frombuffer(text, np.uint8), 0, b"\r" in text
     for start in range(0, len(data), _CACHED):
         part = data[start : start + _CACHED + 1]

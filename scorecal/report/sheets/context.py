@@ -71,7 +71,10 @@ def is_level_given(card: CardResult) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """With `given`, the calibrations were handed in to be tested, and nothing is proposed."""
+    """A run's results, and the words to present them in.
+
+    With `given`, the calibrations were handed in to be tested, and nothing is proposed.
+    """
 
     results: Results
     calibrations: Mapping[str, Calibration]
@@ -133,7 +136,8 @@ class Report:
     def proposal(self, card: CardResult) -> str:
         said = [self.words(f"card.action.{card.action}", mean_pd=card.mean_pd)]
         return self.sentences(
-            said + [self.words("card.new_margins", final=card.final_mean_pd)] * has_new_margins(card)
+            said
+            + ([self.words("card.new_margins", final=card.final_mean_pd)] if has_new_margins(card) else [])
         )
 
     def keys(self, table: str) -> list[str]:

@@ -64,4 +64,8 @@ def _code(axis: Axis, step: float) -> str:
         return code
     percent = "%" in code
     decimals = max(-math.floor(math.log10(step * (100 if percent else 1)) + 1e-9), 0)
-    return ("#,##0" if "," in code else "0") + ("." + "0" * decimals if decimals else "") + "%" * percent
+    return (
+        ("#,##0" if "," in code else "0")
+        + ("." + "0" * decimals if decimals else "")
+        + ("%" if percent else "")
+    )

@@ -181,7 +181,8 @@ class _Stack:
         self.page.frozen = len(self.lines)
 
     def heading(self, block: Heading) -> None:
-        self.page.optional += [len(self.lines)] * block.optional
+        if block.optional:
+            self.page.optional.append(len(self.lines))
         self.gap(self.gap_due * 1.3, then=0)
         style = self.body._replace(colour=self.colours["primary"], size=self.body.size + 2, bold=True)
         line = self.paragraph(block.text, style, keep=True)

@@ -47,7 +47,9 @@ class ChartBox(NamedTuple):
 
 @dataclass
 class Page:
-    """`width` and `height` are what the paper holds at full size. `repeated` rows head every printed page.
+    """A sheet's rows and charts, laid out for paper.
+
+    `width` and `height` are what the paper holds at full size. `repeated` rows head every printed page.
 
     The first `printed` rows print, at `shrink` times the size that fits the paper's width. Each of `breaks`
     starts a page. The print may end before any of the rows `optional`.

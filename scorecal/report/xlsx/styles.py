@@ -128,7 +128,8 @@ class CellStyles(dict[Style, StyleArray]):
 
     def __init__(self, book: Workbook, theme: Theme) -> None:
         self._book, self._font = book, theme.font
-        rule, dark = Side("thin", "FF" + theme.colours["rule"]), Side("thin", "FF" + theme.colours["muted"])
+        rule = Side("thin", "FF" + theme.colours["rule"])
+        dark = Side("thin", "FF" + theme.colours["muted"])
         white = Side("thin", "FF" + WHITE)
         self._borders = {
             "": Border(),

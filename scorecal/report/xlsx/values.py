@@ -43,7 +43,10 @@ _EXCEL_EPOCH = date(1899, 12, 30).toordinal()
 
 
 class Shown(NamedTuple):
-    """`text` is as wide as what the reader sees. Only a `value` that is text can wrap."""
+    """A value as one cell holds and shows it.
+
+    `text` is as wide as what the reader sees. Only a `value` that is text can wrap.
+    """
 
     value: float | str | Formula | Input | Link | None
     style: Style

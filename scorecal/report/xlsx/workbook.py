@@ -136,7 +136,8 @@ class _Book:
     def colour_matches(self, sheet: Worksheet, cells: list[str]) -> None:
         for status, word in (("green", self.references.passed), ("red", self.references.failed)):
             colour = self.look.theme.colours[status]
-            font, fill = Font(color="FF" + colour, b=True), PatternFill(bgColor="FF" + tint(colour, 0.15))
+            font = Font(color="FF" + colour, b=True)
+            fill = PatternFill(bgColor="FF" + tint(colour, 0.15))
             sheet.conditional_formatting.add(
                 " ".join(cells), CellIsRule("equal", [word], font=font, fill=fill)
             )
@@ -173,7 +174,8 @@ def set_up_print(sheet: Worksheet, page: Page, look: Look) -> None:
     sheet.print_area = cells_at(range(page.printed), range(len(page.widths)))
     sheet.print_options.horizontalCentered = True
     # Wider margins shrink the print. A fixed scale could push a column onto a page of its own.
-    side, end = round((SIDE_MARGIN + page.width * (1 - page.shrink) / 2) / 72, 3), round(END_MARGIN / 72, 3)
+    side = round((SIDE_MARGIN + page.width * (1 - page.shrink) / 2) / 72, 3)
+    end = round(END_MARGIN / 72, 3)
     sheet.page_margins = PageMargins(side, side, end, end, header=0.35, footer=0.35)
     if not is_single:
         sheet.row_breaks.brk = [Break(row) for row in page.breaks]

@@ -13,7 +13,7 @@ from scorecal.review.decision import Alarm
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """Each check's verdict, in the order of the report, and the figures behind them."""
+    """Each check's result, in the order of the report, and the figures behind them."""
 
     check_results: dict[str, CheckResult]
     backtests: Backtests

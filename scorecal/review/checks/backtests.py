@@ -1,4 +1,4 @@
-"""The back-tests of one card's PDs under trial: portfolio, grades, segments and years."""
+"""The back-tests of one card's PDs under test: portfolio, grades, segments and years."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,17 +29,13 @@ _FEWEST_YEARS = 3
 
 
 def check(review: CardReview) -> tuple[Backtests, dict[str, CheckResult]]:
-    test_sample, table, light_policy, policy, scale = (
-        review.test_sample,
-        review.keyed,
-        review.light_policy,
-        review.config.policy,
-        review.config.scale.master,
-    )
-    level_variance, shape = (
-        test_sample.error.level if test_sample.error else 0.0,
-        shape_variance(test_sample, scale),
-    )
+    test_sample = review.test_sample
+    table = review.keyed
+    light_policy = review.light_policy
+    policy = review.config.policy
+    scale = review.config.scale.master
+    level_variance = test_sample.error.level if test_sample.error else 0.0
+    shape = shape_variance(test_sample, scale)
     (graded, places, starts), draws = by_grade(table, scale), years_under_test(test_sample)
     limits = policy.material_gap, policy.least_expected
     [whole] = group_tests(
@@ -95,7 +91,10 @@ def group_tests(
     material: float,
     least: float,
 ) -> list[GroupTest]:
-    """`variance` is that of the fit behind the PDs, and `draws` the effective number of years."""
+    """The binomial tests and the light of each group.
+
+    `variance` is that of the fit behind the PDs, and `draws` the effective number of years.
+    """
     # The mean of several years' factors varies as one factor would at a smaller correlation.
     light_policy = replace(light_policy, correlation=light_policy.correlation / draws)
     counts = groups.size, groups.events, groups.pds, light_policy.policy.asset_correlation / draws
@@ -114,7 +113,7 @@ def grade_tests(
     draws: float,
     scale: MasterScale,
 ) -> list[GradeTest]:
-    """`variance` has an entry for each grade of the scale."""
+    """The same for each grade. `variance` has an entry for each grade of the scale."""
     policy = light_policy.policy
     limits = policy.material_grade_gap, policy.least_expected_in_group
     found = group_tests(graded, variance[places], light_policy, draws, *limits)
@@ -126,12 +125,10 @@ def grade_tests(
 
 def _segment_tests(review: CardReview, draws: float) -> list[SegmentTest]:
     """The segments of the data, and those of the card's own `by`. One column is tested once."""
-    test_sample, policy, by, column = (
-        review.test_sample,
-        review.config.policy,
-        review.card.settings.by,
-        review.config.data.segment,
-    )
+    test_sample = review.test_sample
+    policy = review.config.policy
+    by = review.card.settings.by
+    column = review.config.data.segment
     parts: dict[str, list[ScoreTable]] = {}
     for rows, pds in test_sample.parts if test_sample.cells.segment else ():
         for label, table in segment_tables(test_sample.cells.table(rows)).items():

@@ -66,10 +66,13 @@ class BacktestSample:
 
 @dataclass(frozen=True, eq=False)
 class CardReview:
-    """What is in force is `tested` on the cohorts that it never saw; else the proposal, on held-out rows.
+    """One card as the checks see it.
+
+    The PDs that are `tested` are those in force, on the cohorts that they never saw, or else the proposal's, on
+    held-out rows.
 
     Attributes:
-        trial: The rows of the back-tests, whose table is `keyed`.
+        test_sample: The rows of the back-tests, whose table is `keyed`.
         everything: The tested PDs on all mature rows.
         populations: The earlier and the current strata whose mix of scores is compared.
         mix: The mix that the current one is compared with.
@@ -105,7 +108,7 @@ class CardReview:
 def review_of(
     levelled: Levelled, tested: Calibration, split: Split | None, segments: list[str]
 ) -> CardReview:
-    """`split` is needed where nothing is in force."""
+    """Gather what the checks need. `split` is needed where nothing is in force."""
     card, policy = levelled.card, levelled.card.config.policy
     cohorts, reference = card.cohorts, card.in_force.reference.capped(policy) if card.in_force else None
     window = _tested_cohorts(levelled)
@@ -127,10 +130,8 @@ def review_of(
         mix = reference.mix
     else:
         mix = Mix.of(cohorts.table if reference else cohorts.rows_of(earlier), card.model.score)
-    everything, today = (
-        BacktestSample("fitted", cohorts.cells, [(cohorts.mature, tested)]),
-        cohorts.rows_of(current) or None,
-    )
+    everything = BacktestSample("fitted", cohorts.cells, [(cohorts.mature, tested)])
+    today = cohorts.rows_of(current) or None
     return CardReview(
         levelled,
         segments,

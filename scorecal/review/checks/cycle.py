@@ -22,14 +22,15 @@ RECENT_YEARS = 5
 
 
 def _cycle(review: CardReview) -> Cycle | None:
-    """On all mature rows, with the PDs under test."""
+    """The card's PDs and default rates by year, for a long-run level.
+
+    On all mature rows, with the PDs under test.
+    """
     if review.levelled.level.basis != "long_run":
         return None
-    cells, scale, history = (
-        review.card.cohorts.cells,
-        review.config.scale.master,
-        review.levelled.level.history.years,
-    )
+    cells = review.card.cohorts.cells
+    scale = review.config.scale.master
+    history = review.levelled.level.history.years
     own = yearly(monthly([cells]), review.card.cohorts.horizon).rows
     tables = [review.everything.table(cells.strata.dated & (cells.strata.month // 12 == y.year)) for y in own]
     years = [
@@ -73,7 +74,9 @@ def _grades(review: CardReview, sums: np.ndarray, shares: np.ndarray) -> list[Cy
     ):
         if not (held := size > 0).any():
             continue
-        weight, gap, years = shares[held] / shares[held].sum(), (rate - pd)[held], int(held.sum())
+        weight = shares[held] / shares[held].sum()
+        gap = (rate - pd)[held]
+        years = int(held.sum())
         sampling = weight**2 @ (pd * (1 - pd) / np.where(held, size, 1))[held]
         between = weight @ (gap - weight @ gap) ** 2 / max(years - 1, 1)
         error, expected = float(np.sqrt(max(sampling, between))), float(size @ pd)
@@ -90,10 +93,10 @@ def _grades(review: CardReview, sums: np.ndarray, shares: np.ndarray) -> list[Cy
             )
         )
     # These rows are the ones that set the level, so the test can raise an alarm but never give a pass.
-    light_policy, grades = (
-        replace(review.light_policy, fitted=True, prudent=review.tested.best_estimate() is not review.tested),
-        [],
+    light_policy = replace(
+        review.light_policy, fitted=True, prudent=review.tested.best_estimate() is not review.tested
     )
+    grades = []
     for row, alone, adjusted in zip(
         figures, p_values, light_policy.adjusted(np.array(p_values)), strict=True
     ):

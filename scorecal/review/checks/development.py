@@ -23,14 +23,18 @@ def check(review: CardReview) -> tuple[DevelopmentSample | None, CheckResult]:
 
 
 def _agreement(review: CardReview) -> DevelopmentSample | None:
-    """On the usual mature rows, with every period at one level."""
+    """The slope and bend of the outcomes against the development shape.
+
+    On the usual mature rows, with every period at one level.
+    """
     card, sample, samples = review.card, review.card.model.development, review.levelled.samples
     if sample is None:
         return None
     slope, error, bend = np.nan, np.nan, Criterion()
     ordinary = card.model.score.split(samples.levelled.table(samples.usual & card.cohorts.mature))[0]
     if isinstance(curve := review.levelled.fresh, Calibration) and len(ordinary):
-        keyed, (slope_variance, information) = keyed_by_pd(ordinary, curve), sample.precision(curve)
+        keyed = keyed_by_pd(ordinary, curve)
+        slope_variance, information = sample.precision(curve)
         line = recalibration(keyed)
         slope, error = line.slope, math.sqrt(line.slope_se**2 + slope_variance)
         bend = bend_from_line(keyed, information, review.config.policy) if slope > 0 else bend

@@ -64,7 +64,8 @@ def _concentration(review: CardReview) -> GradeConcentration:
 
 
 def check_concentration(review: CardReview) -> tuple[GradeConcentration, CheckResult]:
-    found, light_policy = _concentration(review), replace(review.light_policy, fitted=False)
+    found = _concentration(review)
+    light_policy = replace(review.light_policy, fitted=False)
     note = phrase("backtests.about.hi", grade=found.largest_grade, share=found.largest_share)
     statistic = Statistic("hi", found.hi, found.hi_initial, found.p_value, note)
     if np.isnan(found.hi_initial):

@@ -18,7 +18,7 @@ _RETIRED = 0.05
 
 
 def check(review: CardReview) -> tuple[Discrimination, CheckResult]:
-    """On best estimates, since a floor would tie the safest."""
+    """The card's Gini against its reference. On best estimates, since a floor would tie the safest."""
     if (found := review.levelled.evidence.ranking) is None:
         test_sample = replace(
             review.test_sample, parts=[(rows, pds.best_estimate()) for rows, pds in review.test_sample.parts]

@@ -53,7 +53,10 @@ def bridge(
     if sample_rate and implied_rate:
         move("mix", observed, "bridge.implied_mix")
     elif promised is not None:
-        move("mix", promised) if population_rate else stand("promised", promised)
+        if population_rate:
+            move("mix", promised)
+        else:
+            stand("promised", promised)
         move("risk", observed)
     elif population_rate:
         move("mix_and_risk", observed, "bridge.no_promise")

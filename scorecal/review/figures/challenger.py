@@ -115,10 +115,8 @@ def _compared(
     for split in splits:
         finals = split.refits
         if isinstance(finals, UnsuitableError):
-            unknown, unmeasured = (
-                Performance(np.nan, np.nan, np.nan),
-                Difference(np.nan, np.nan, np.nan, "tied"),
-            )
+            unknown = Performance(np.nan, np.nan, np.nan)
+            unmeasured = Difference(np.nan, np.nan, np.nan, "tied")
             return unknown, unknown, unmeasured, unmeasured, unmeasured
         sides = (
             _Side(split.cells, t.score.astype(int), f.best_estimate())
@@ -160,10 +158,8 @@ def _swaps(table: ScoreTable, old: _Side, new: _Side, limit: Limit) -> list[Swap
     found = []
     for keeps, last in ends.items():
         passes = rank <= last
-        pd, scores = (
-            float(expit(new.log_odds[passes].max())),
-            new.score[passes & calibration.score.is_ordinary(new.score)],
-        )
+        pd = float(expit(new.log_odds[passes].max()))
+        scores = new.score[passes & calibration.score.is_ordinary(new.score)]
         cut_off = Limit(pd)
         if len(scores) and not calibration.segments:
             cut_off = Limit(float(scores[(scores * calibration.score.sign).argmax()]), by_score=True)

@@ -71,7 +71,8 @@ def migrations(cells: Cells, calibration: Calibration, scale: MasterScale) -> Gr
     months = np.unique(strata.month[rated])
     if cells.obligor is None or cells.hashes is None or len(months) < 2:
         return None
-    first, last = int(months[:-1][np.abs(months[:-1] - (months[-1] - 12)).argmin()]), int(months[-1])
+    first = int(months[:-1][np.abs(months[:-1] - (months[-1] - 12)).argmin()])
+    last = int(months[-1])
     grade_of_score = scale.positions(pds_at(cells.score, cells.segment, calibration))
 
     def grades(chosen: Mask) -> Integers:
@@ -81,7 +82,8 @@ def migrations(cells: Cells, calibration: Calibration, scale: MasterScale) -> Gr
         np.maximum.at(found, cells.obligor[picked], grade_of_score[cells.position[picked]])
         return found
 
-    start, end = grades(rated & (strata.month == first)), grades(rated & (strata.month == last))
+    start = grades(rated & (strata.month == first))
+    end = grades(rated & (strata.month == last))
     defaulted = grades(rated & (strata.month == first) & strata.bad) >= 0
     size = len(scale)
     column = np.where(defaulted, size, np.where(end < 0, size + 1, end))[start >= 0]

@@ -27,19 +27,19 @@ from scorecal.statistics.backtest import groups_of
 from scorecal.statistics.scoring import brier, log_loss
 
 
-def combined(cases: Sequence[CardReview], portfolio: Portfolio) -> Combined:
-    """`cases` are those of the cards in `use`, in its order."""
-    test_samples, chosen = [review.test_sample for review in cases], _common_strata(cases)
-    policy, scale = cases[0].config.policy, cases[0].config.scale.master
+def combined(reviews: Sequence[CardReview], portfolio: Portfolio) -> Combined:
+    """The back-tests of the portfolio's one PD. `reviews` are those of the cards in `use`, in its order."""
+    test_samples, chosen = [review.test_sample for review in reviews], _common_strata(reviews)
+    policy, scale = reviews[0].config.policy, reviews[0].config.scale.master
     tables = [
         test_sample.table(rows) if rows.any() else None
         for test_sample, rows in zip(test_samples, chosen, strict=True)
     ]
-    whole, draws = (
-        ScoreTable.merge([table for table in tables if table]),
-        max(map(years_under_test, test_samples)),
+    whole = ScoreTable.merge([table for table in tables if table])
+    draws = max(map(years_under_test, test_samples))
+    light_policy = replace(
+        reviews[0].light_policy, fitted=any(review.light_policy.fitted for review in reviews)
     )
-    light_policy = replace(cases[0].light_policy, fitted=any(review.light_policy.fitted for review in cases))
 
     def test(table: ScoreTable, variance: float, light_policy: LightPolicy, given: bool) -> GroupTest:
         limits = policy.material_gap, policy.least_expected
@@ -50,10 +50,10 @@ def combined(cases: Sequence[CardReview], portfolio: Portfolio) -> Combined:
     )
     weights = np.array([information(table) if table else 0.0 for table in tables])
     weights /= weights.sum()
-    counted = _counted(portfolio, [review.card.name for review in cases])
+    counted = _counted(portfolio, [review.card.name for review in reviews])
     uncovered, total = _size(portfolio.everything, counted, "population")
     left, cards = total, {}
-    for review, table, variance in zip(cases, tables, variances.tolist(), strict=True):
+    for review, table, variance in zip(reviews, tables, variances.tolist(), strict=True):
         rows, weight = _size(review.card.cohorts.cells, counted, "weight")
         uncovered, left = uncovered - rows, left - weight
         own = (
@@ -79,7 +79,10 @@ def combined(cases: Sequence[CardReview], portfolio: Portfolio) -> Combined:
         roles=sorted({test_sample.role for test_sample in test_samples}),
         months=(min(periods)[0], max(last for _, last in periods)) if periods else None,
         portfolio=test(
-            whole, float(weights**2 @ variances), light_policy, all(review.is_level_given for review in cases)
+            whole,
+            float(weights**2 @ variances),
+            light_policy,
+            all(review.is_level_given for review in reviews),
         ),
         grades=grade_tests(whole, graded, places, by_grade_variance, light_policy, draws, scale),
         performance=_performance(whole),
@@ -100,13 +103,13 @@ def _size(cells: Cells, chosen: Mask, weight: str) -> tuple[int, float]:
     return round(cells.by_stratum()[chosen].sum()), float(cells.by_stratum(weight)[chosen].sum())
 
 
-def _common_strata(cases: Sequence[CardReview]) -> list[Mask]:
+def _common_strata(reviews: Sequence[CardReview]) -> list[Mask]:
     """Each card's strata under test, cut to the months and the sample that all have, so that the mix is the book's."""
     first = max(
-        int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in cases
+        int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in reviews
     )
-    by_sample = any(review.test_sample.split == "sample" for review in cases)
-    test_samples = [review.test_sample for review in cases]
+    by_sample = any(review.test_sample.split == "sample" for review in reviews)
+    test_samples = [review.test_sample for review in reviews]
     common = [
         t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample))
         for t in test_samples

@@ -51,10 +51,8 @@ class Comparison:
 
     def held_out(self, card: Card, action: str) -> HeldOut:
         """Each forecast's figures, and its differences from those of the forecast that stands for `action`."""
-        split, after = (
-            self.split,
-            next(name for name in ("margins", action, "chosen") if name in self.forecasts),
-        )
+        split = self.split
+        after = next(name for name in ("margins", action, "chosen") if name in self.forecasts)
         table, base = ScoreTable.merge(split.tables), self.pds(after)
         ordinary = card.model.score.split(table)[0]
         # One list of calibrations may stand under two names.

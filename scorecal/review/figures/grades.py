@@ -18,7 +18,10 @@ from scorecal.statistics.binomial import merged_starts, neighbours_z, two_rates_
 
 
 def soundness(cohorts: Cohorts, final: Calibration, segments: list[str], config: Config) -> Soundness:
-    """`segments` are those of the data. Without them, a card's own `by` serves."""
+    """The tests of neighbouring grades, and of segments within grades.
+
+    `segments` are those of the data. Without them, a card's own `by` serves.
+    """
     scale, level, strata = config.scale.master, config.policy.amber_level, cohorts.cells.strata
     size, events = _by_grade(keyed_by_pd(cohorts.table, final), scale)
     places = np.flatnonzero(size)
@@ -54,7 +57,9 @@ def _alike(keyed: dict[str, ScoreTable], config: Config) -> tuple[Light, list[Un
     """Each segment against the rest of each grade. Of two segments, one test serves both."""
     if len(keyed) < 2:
         return Light("grey", "no_test"), []
-    scale, labels, light_policy = config.scale.master, list(keyed), LightPolicy(config.policy)
+    scale = config.scale.master
+    labels = list(keyed)
+    light_policy = LightPolicy(config.policy)
     counts = np.array([_by_grade(table, scale) for table in keyed.values()]).swapaxes(0, 1)
     rest = counts.sum(axis=1, keepdims=True) - counts
     z = two_rates_z(rest[0], rest[1], counts[0], counts[1])

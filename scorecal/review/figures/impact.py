@@ -50,7 +50,7 @@ class Limit:
         return np.where(kind.is_ordinary(score), kind.sign * score <= kind.sign * self.value, by_pd)
 
     def approves_of(self, table: ScoreTable, calibration: Calibration) -> Mask:
-        """For the rows of `table.detailed`."""
+        """Which rows of a table are approved. For the rows of `table.detailed`."""
         return self.approves(
             table.detailed.score, table.by_segment.segment if table.by_segment else None, calibration
         )
@@ -77,7 +77,10 @@ def book_of(cohorts: Cohorts, window: Mask) -> tuple[str, Mask]:
 
 
 def impact(levelled: Levelled, old: Calibration | None, new: Calibration) -> Impact:
-    """`old` is what is in force or, failing that, what the card promises. Both are graded on today's scale."""
+    """What the `new` calibration does to the live book.
+
+    `old` is what is in force or, failing that, what the card promises. Both are graded on today's scale.
+    """
     card, level, config = levelled.card, levelled.level, levelled.card.config
     kind, rows = book_of(card.cohorts, levelled.samples.window)
     table, settings = card.cohorts.rows_of(rows), config.impact

@@ -33,10 +33,8 @@ def segment_levels(best: Calibration, before: Calibration | None, card_level: Le
     present = segment_tables(card_level.sample)
     tables = {label_key(label): table for label, table in present.items()}
     # A kept calibration gives its overall level to the segments that have come since.
-    known, overall = (
-        set(map(label_key, best.segments.levels)),
-        SegmentLevel(0, 0, 0.0, float(best.segments.errors[NEW])),
-    )
+    known = set(map(label_key, best.segments.levels))
+    overall = SegmentLevel(0, 0, 0.0, float(best.segments.errors[NEW]))
     new = {label: overall for label in present if label_key(label) not in known}
     variance, rows = card_level.variance, []
     for label, level in {**best.segments.levels, **new}.items():
@@ -63,7 +61,10 @@ def segment_levels(best: Calibration, before: Calibration | None, card_level: Le
 def segment_gain(
     card: Card, family: Sequence[Card], split: Split, tests: Backtests, segments: list[str]
 ) -> SegmentGain | None:
-    """For a card with `by`; and for one without, whose segment light is red, as if `by` were that segment."""
+    """What segment levels gain on the held-out rows.
+
+    For a card with `by`; and for one without, whose segment light is red, as if `by` were that segment.
+    """
     if (by := card.settings.by) is None:
         # Where the whole level is off, every segment is red, and levels by segment would mend nothing more.
         whole = tests.portfolio.observed_over_expected

@@ -1,1 +1,1 @@
-"""The level of a calibration: its target, the margins on top, and the bridge that explains it."""
+"""The level of a calibration: its target, the levels of its segments, and the margins on top."""

@@ -93,7 +93,8 @@ def by_years(cards: Sequence[Member], among: Years) -> tuple[list[ScoreTable], l
     if not (scored := yearly(months, cards[0].cohorts.horizon).rows):
         return [card.cohorts.table for card in cards], []
     both = [year for year in scored if year.year in {other.year for other in among.rows}]
-    weight, factor = np.sum([part.by_stratum("weight") for part in cells], axis=0), np.zeros(len(strata))
+    weight = np.sum([part.by_stratum("weight") for part in cells], axis=0)
+    factor = np.zeros(len(strata))
     for year in both or scored:
         own = (
             strata.used
@@ -164,10 +165,8 @@ def _cycle(family: Sequence[Member], years: list[int]) -> dict[int, float]:
     observed, expected = np.zeros((2, len(family), len(years)))
     for at, member in enumerate(family):
         pds = year_pds(member.cohorts, member.curve)
-        strata, weight = (
-            member.cohorts.cells.strata,
-            member.cohorts.cells.by_stratum("weight") * member.cohorts.mature,
-        )
+        strata = member.cohorts.cells.strata
+        weight = member.cohorts.cells.by_stratum("weight") * member.cohorts.mature
         for place, year in enumerate(years):
             own = weight * (strata.month // 12 == year)
             observed[at, place], expected[at, place] = own @ strata.bad, own.sum() * pds.get(year, 0.0)

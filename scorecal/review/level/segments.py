@@ -60,9 +60,9 @@ def latest_moves(curve: Calibration, cohorts: Cohorts, rows: Mask) -> dict[str, 
     moves, errors = segment_moves(defaults.T, expected.T * own_level)
     # A move in the logarithm of a segment's mean PD is this much larger in log-odds.
     weight = vintages.rows.sum(axis=0) * vintages.pds
-    stretch = (weight @ member + 1e-100) / (weight * (1 - vintages.pds) @ member + 1e-100)
+    to_log_odds = (weight @ member + 1e-100) / (weight * (1 - vintages.pds) @ member + 1e-100)
     return {
-        label: SegmentLevel(0, 0, float(moves[at] * stretch[at]), float(errors[at] * stretch[at]))
+        label: SegmentLevel(0, 0, float(moves[at] * to_log_odds[at]), float(errors[at] * to_log_odds[at]))
         for at, label in enumerate(labels)
         if expected[:, at].any()
     }
@@ -88,7 +88,8 @@ def moved_segment(
         return None, Criterion()
     before, now = at_rate(approved, window), at_rate(today, window)
     ratios = np.array([mean_pd(table, now) / mean_pd(table, before) for table in tables.values()])
-    material, p_values = np.abs(ratios - 1) > policy.material_gap, np.full(len(tables), np.nan)
+    material = np.abs(ratios - 1) > policy.material_gap
+    p_values = np.full(len(tables), np.nan)
     significant = material
     if new is not None:
         tested, levelled = segment_tables(new), at_rate(approved, new)

@@ -49,7 +49,10 @@ class Level:
 
     @property
     def variance(self) -> float:
-        """The variance that may excuse a later gap. A level that no one period is meant to match has none."""
+        """The variance that a later test of the level allows for.
+
+        A level that no one period is meant to match has none.
+        """
         return (self.error or 0.0) ** 2 if self.basis in ("observed", "current") else 0.0
 
     def reached(self, curve: Calibration) -> Calibration:
@@ -73,7 +76,9 @@ class Level:
 
 
 def set_level(card: Member, family: Sequence[Member], *, must_exist: bool) -> Level:
-    """`family` are the cards that split the portfolio with this one, and itself.
+    """The level of one card.
+
+    `family` are the cards that split the portfolio with this one, and itself.
 
     Where the rows give no level, an approved card is left at its own, and a first calibration stops.
     """
@@ -126,7 +131,8 @@ def _why(card: Member) -> Phrase:
 
 def _shared(card: Member, family: Sequence[Member], history: History) -> Level:
     """A declared or long-run target. Cards that share it start from their own levels, and take one common shift."""
-    others, own = sorted(member.name for member in family if member is not card), family.index(card)
+    others = sorted(member.name for member in family if member is not card)
+    own = family.index(card)
     if card.basis == "long_run":
         tables, mean, gap = carried(family, history)
         curves = at_own_average(family, history) if others else [card.curve]
@@ -195,7 +201,10 @@ def families(cards: Sequence[Card]) -> dict[str, list[Card]]:
     partitions: list[list[Card]] = []
     for card in sharing:
         home = next((part for part in partitions if all(_disjoint(card, other) for other in part)), None)
-        partitions.append([card]) if home is None else home.append(card)
+        if home is None:
+            partitions.append([card])
+        else:
+            home.append(card)
     for part in partitions:
         # A second card for one segment is levelled beside the other segments' cards, not as a portfolio.
         whole = list(part)

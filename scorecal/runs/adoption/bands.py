@@ -61,7 +61,8 @@ def band_of(cell: str, score: ScoreType, decimal: str | None) -> ScoreBand | Non
     if found is None or ("%" in text and not score.unit):
         return None
     parts = found.groupdict()
-    low, high = _limit(parts.get("low", "low"), score), _limit(parts.get("high", "high"), score)
+    low = _limit(parts.get("low", "low"), score)
+    high = _limit(parts.get("high", "high"), score)
     if not (parts.get("left") or parts.get("right")):
         return ScoreBand(min(low, high), max(low, high))
     return ScoreBand(low, high, parts.get("left") in ("(", ">", "<"), parts.get("right") in (")", "<"))

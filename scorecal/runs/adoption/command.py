@@ -82,7 +82,8 @@ def adopt(
         >>> round(float(sc.in_force(config, out="record")["app"].predict(600)), 4)
         0.0293
     """
-    signature, written = Signature.of(by, reference, reason, effective), ConfigFile.read(config)
+    signature = Signature.of(by, reference, reason, effective)
+    written = ConfigFile.read(config)
     settings, seen = _settings(written, seen_until)
     name = _card(settings, card)
     own, score = settings.cards[name], settings.cards[name].score_type

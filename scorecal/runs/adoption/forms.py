@@ -70,7 +70,7 @@ def from_promise(card: str, settings: CardSettings) -> Calibration:
 def from_lookup(
     lookup: Lookup, card: str, settings: CardSettings, options: ReadOptions, also: Mapping[str, float]
 ) -> Calibration:
-    """`also` has the PDs of special groups that were given beside the table."""
+    """A lookup table as a calibration. `also` has the PDs of special groups that were given beside the table."""
     score, name = settings.score_type, Path(lookup).name if isinstance(lookup, str | Path) else "The table"
     rows = read_rows(lookup, card, settings.score, score, options)
     special: dict[str, LookupRow] = {}

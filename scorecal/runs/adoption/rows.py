@@ -41,7 +41,10 @@ _NUMBER = r"-?\d+(?:\.\d+)?"
 
 @dataclass(frozen=True)
 class LookupRow:
-    """`key` is a band, one score, or a label: a grade, a worded code, a group of codes or "missing"."""
+    """A row of a lookup table.
+
+    `key` is a band, one score, or a label: a grade, a worded code, a group of codes or "missing".
+    """
 
     key: ScoreBand | float | str
     pd: float
@@ -169,8 +172,10 @@ def _columns(
     is_twice = {"from", "above"} <= found.keys() or {"to", "below"} <= found.keys()
     if "pd" not in found or not keys or (is_twice and not graded):
         wanted = '"grade"' if graded else '"score", or "score_from" with "score_to" or "score_below",'
-        hint = " A table by grade needs the card's  grades  in the config." * (
-            not graded and "grade" in found
+        hint = (
+            " A table by grade needs the card's  grades  in the config."
+            if not graded and "grade" in found
+            else ""
         )
         raise ScorecalError(
             f'{name} has the columns {listing(header)}. A lookup table needs {wanted} and "pd".{hint}'

@@ -44,7 +44,8 @@ def stepped(rows: Sequence[LookupRow], score: ScoreType, name: str) -> tuple[Sco
     """From the rows for ordinary scores. What the card does not declare of its score follows from them."""
     if score.grades:
         ordered = _by_grade(rows, score, name)
-        knots, pds = np.arange(1.0, len(ordered) + 1), np.array([row.pd for row in ordered])
+        knots = np.arange(1.0, len(ordered) + 1)
+        pds = np.array([row.pd for row in ordered])
         return _directed(score, ordered), Curve(knots, log_odds_of(pds), extends=False)
     if word := next((row for row in rows if isinstance(row.key, str)), None):
         raise ScorecalError(
@@ -68,7 +69,8 @@ def stepped(rows: Sequence[LookupRow], score: ScoreType, name: str) -> tuple[Sco
 
 
 def _by_grade(rows: Sequence[LookupRow], score: ScoreType, name: str) -> list[LookupRow]:
-    known, found = {label_key(grade): grade for grade in score.grades}, dict[str, LookupRow]()
+    known = {label_key(grade): grade for grade in score.grades}
+    found = dict[str, LookupRow]()
     for row in rows:
         if (key := label_key(row.key)) not in known:
             hint = suggestion(str(row.key), score.grades)
@@ -160,7 +162,7 @@ def _check_joined(bands: Sequence[tuple[ScoreBand, LookupRow]]) -> None:
             )
         raise ScorecalError(
             f"{row.place}: there is a gap between {high:g} and {other.low:g}, where scores have no PD."
-            + f" {_DECLARE}" * (one.low == one.high or other.low == other.high)
+            + (f" {_DECLARE}" if one.low == one.high or other.low == other.high else "")
         )
 
 
@@ -174,8 +176,7 @@ def _directed(score: ScoreType, rows: Sequence[LookupRow]) -> ScoreType:
             raise ScorecalError(
                 f"{other.place}: the PD goes from {one.pd:.4g} to {other.pd:.4g}, but this card's PDs may only "
                 f"{'rise' if score.sign > 0 else 'fall'} {order}. Check that row and the one before."
-                + f" {_DECLARE}"
-                * (not score.grades and (one is rows[0] or other is rows[-1]))
+                + (f" {_DECLARE}" if not score.grades and (one is rows[0] or other is rows[-1]) else "")
             )
     return score
 

@@ -46,7 +46,7 @@ _MOST_IDLE = 6
 
 @dataclass(frozen=True, eq=False)
 class CardGuess:
-    """A likely score. `score` is NaN for a code. `doubt` is the reason, if any, to leave it commented out."""
+    """A likely score. `score` is NaN for a code. `caveat` is the reason, if any, to leave it commented out."""
 
     column: Profile
     score: Floats
@@ -54,7 +54,7 @@ class CardGuess:
     z: float = 0.0
     grades: tuple[str, ...] = ()
     special: tuple[float | str, ...] = ()
-    doubt: str | None = None
+    caveat: str | None = None
     twin: str = ""
 
     @property
@@ -75,14 +75,14 @@ def find_cards(columns: Sequence[Profile], outcome: Outcome | None) -> list[Card
     found = [card for column in columns if (card := _card(column, outcome))]
     cards: list[CardGuess] = []
     # The finest form of a score comes first, and grades before their ranks.
-    for card in sorted(found, key=lambda c: (bool(c.doubt), -len(np.unique(c.score)), not c.grades)):
+    for card in sorted(found, key=lambda c: (bool(c.caveat), -len(np.unique(c.score)), not c.grades)):
         if _is_named(card.column) and (twin := next((c for c in cards if _follows(card, c)), None)):
-            card = replace(card, doubt="twin", twin=twin.column.name)
+            card = replace(card, caveat="twin", twin=twin.column.name)
         cards.append(card)
     cards.sort(key=lambda card: -np.nan_to_num(card.auc))
-    active = [card for card in cards if not card.doubt]
-    idle = [replace(card, doubt="many") for card in active[_MOST_ACTIVE:]]
-    idle += sorted((card for card in cards if card.doubt), key=lambda card: card.doubt == "unnamed")
+    active = [card for card in cards if not card.caveat]
+    idle = [replace(card, caveat="many") for card in active[_MOST_ACTIVE:]]
+    idle += sorted((card for card in cards if card.caveat), key=lambda card: card.caveat == "unnamed")
     return active[:_MOST_ACTIVE] + idle[:_MOST_IDLE]
 
 
@@ -115,11 +115,11 @@ def _card(column: Profile, outcome: Outcome | None) -> CardGuess | None:
     if card.grades and z <= -_CLEAR_Z:
         card = replace(card, grades=card.grades[::-1], score=-card.score, z=-z)
     if not named:
-        return replace(card, doubt="unnamed") if card.higher_is and card.auc < _TOO_GOOD else None
+        return replace(card, caveat="unnamed") if card.higher_is and card.auc < _TOO_GOOD else None
     if card.auc > _TOO_GOOD and len(table) <= 3:
         return None
     # Grades of a known scale have a direction of their own, which a few defaults need only not contradict.
-    return card if card.higher_is or (card.grades and card.z > 0) else replace(card, doubt="weak")
+    return card if card.higher_is or (card.grades and card.z > 0) else replace(card, caveat="weak")
 
 
 def _table(score: Floats, outcome: Outcome | None) -> ScoreTable | None:
@@ -177,7 +177,7 @@ def _place_on_scale(label: str) -> tuple[str | int, ...] | None:
 def _follows(card: CardGuess, other: CardGuess) -> bool:
     """Whether a card only restates another: as its rank, in coarser bands or on another scale."""
     rows = np.flatnonzero(~np.isnan(card.score) & ~np.isnan(other.score))[:20_000]
-    if other.doubt or len(rows) < 5:
+    if other.caveat or len(rows) < 5:
         return False
     order = rows[np.argsort(other.score[rows], kind="stable")]
     steps, tied = np.diff(card.score[order]), np.diff(other.score[order]) == 0

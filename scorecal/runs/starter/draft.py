@@ -115,7 +115,7 @@ def _describe(draft: Draft, found: Survey) -> None:
     used = [
         layout.weight and layout.weight[0],
         layout.exposure,
-        *(card.column for card in cards if not card.doubt),
+        *(card.column for card in cards if not card.caveat),
     ]
     if any(column and column.numbers and column.numbers.ambiguous for column in used):
         draft.comment("decimal")
@@ -128,7 +128,10 @@ def _describe(draft: Draft, found: Survey) -> None:
 
 
 def _in_arrears(layout: ExtractKind) -> Outcome | None:
-    """Without an outcome column, arrears or a date of default still show which way a score runs."""
+    """A stand-in for the outcome.
+
+    Without an outcome column, arrears or a date of default still show which way a score runs.
+    """
     if layout.arrears and (numbers := layout.arrears[0].numbers):
         return Outcome(layout.arrears[0], (numbers.values >= layout.arrears[1]).astype(float))
     if layout.end and (days := layout.end[1].days) is not None:
@@ -137,7 +140,7 @@ def _in_arrears(layout: ExtractKind) -> Outcome | None:
 
 
 def _cards(draft: Draft, cards: Sequence[CardGuess]) -> None:
-    if all(card.doubt for card in cards):
+    if all(card.caveat for card in cards):
         draft.lines.append("")
         draft.comment("no_sure_card" if cards else "no_card")
         draft.lines += [] if cards else ["# [cards.main]", '# score = ""']
@@ -147,16 +150,16 @@ def _cards(draft: Draft, cards: Sequence[CardGuess]) -> None:
         names.append(_card_name(card.column.name, names))
         draft.lines.append("")
         _card(draft, card, names[-1])
-        if not card.doubt:
+        if not card.caveat:
             draft.guess("card", column=toml(card.column.name), details=_details(draft.say, card))
-    if idle := [toml(card.column.name) for card in cards if card.doubt]:
+    if idle := [toml(card.column.name) for card in cards if card.caveat]:
         draft.guess("idle", columns=", ".join(idle))
 
 
 def _card(draft: Draft, card: CardGuess, name: str) -> None:
-    active = not card.doubt
+    active = not card.caveat
     remarks = [] if np.isnan(card.auc) else [draft.say("comment.ranks", auc=card.auc)]
-    remarks += [] if active else [draft.say(f"doubt.{card.doubt}", twin=toml(card.twin))]
+    remarks += [] if active else [draft.say(f"doubt.{card.caveat}", twin=toml(card.twin))]
     if remarks:
         draft.remark(" ".join(remarks))
     draft.lines.append(f"{'' if active else '# '}[cards.{name}]")

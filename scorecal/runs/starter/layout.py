@@ -25,7 +25,9 @@ _USUAL_HORIZON = 12
 
 @dataclass(frozen=True, eq=False)
 class ExtractKind:
-    """`end` is the date of default or of closing, with its key, and `free` are the columns without a role.
+    """The likely role of each column of a new file.
+
+    `end` is the date of default or of closing, with its key, and `free` are the columns without a role.
 
     In a panel whose `outcome` does not clearly look ahead, `arrears` is the column to work it out from, with its
     threshold, unless a date of default serves. `state` says that the `outcome` is known not to look ahead.

@@ -87,7 +87,7 @@ def _pdo(r: Report) -> Table:
     rows: list[list[Value]] = [
         [
             r.link(name),
-            *[card.promised_pdo] * promised,
+            *([card.promised_pdo] if promised else []),
             r.figure(card.pdo, "flat", "ratio" if card.pdo >= 0.5 else "precise"),
             r.words(f"unit.{r.cards[name].score.kind}"),
         ]

@@ -62,7 +62,7 @@ def _groups(r: Report, tests: Backtests) -> Table:
         figures = [
             row.rows,
             row.defaults,
-            *[row.effective_rows] * _is_effective(tests),
+            *([row.effective_rows] if _is_effective(tests) else []),
             row.pd,
             row.default_rate,
         ]
@@ -134,10 +134,8 @@ def _tests(r: Report, card: CardResult) -> list[list[Value]]:
         *against(ranking.reference_auc, ranking.ecb_p_value),
         note,
     )
-    gini, note = (
-        r.figure(ranking.gini, "one_outcome"),
-        r.words("backtests.about.gini") * is_defined(ranking.reference_gini),
-    )
+    gini = r.figure(ranking.gini, "one_outcome")
+    note = r.words("backtests.about.gini") * is_defined(ranking.reference_gini)
     add("gini", gini, *against(ranking.reference_gini, ranking.p_value), note, "ranking")
     p_values = [pair.p_value for pair in tests.inversions if is_defined(pair.p_value)]
     count = r.figure(len(tests.inversions), "none", "count")
@@ -225,7 +223,7 @@ def soundness(r: Report) -> list[Block]:
             r.link(name),
             len(one.neighbours),
             sum(pair.differ for pair in one.neighbours),
-            *[r.light(one.alike)] * segmented,
+            *([r.light(one.alike)] if segmented else []),
             _advice(r, one),
         ]
         for name, one in found.items()
@@ -234,7 +232,8 @@ def soundness(r: Report) -> list[Block]:
         r.words("soundness.note", level=r.config.policy.amber_level),
         r.words("soundness.segments") * segmented,
     ]
-    said += [r.words("soundness.latest")] * any(card.segments and card.months for card in r.cards.values())
+    if any(card.segments and card.months for card in r.cards.values()):
+        said.append(r.words("soundness.latest"))
     return [
         r.heading("soundness.heading"),
         Table(columns, rows),
@@ -254,4 +253,4 @@ def _advice(r: Report, found: Soundness) -> str:
         names = {"grade": short(one.grade, 18), "segment": segment_name(r, one.segment)}
         said.append(r.words("soundness.unlike", **names, own=one.rates[0], rest=one.rates[1]))
     more = len(found.unlike) - _MOST_UNLIKE
-    return r.sentences(said + [r.words("soundness.more", more=more)] * (more > 0))
+    return r.sentences(said + ([r.words("soundness.more", more=more)] if more > 0 else []))

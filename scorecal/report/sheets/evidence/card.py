@@ -31,9 +31,10 @@ def _curve_note(r: Report, card: CardResult, is_log: bool) -> str:
     said += (
         [r.words("card.band", band=r.words(f"band.{card.interval_method}"))] if card.interval_method else []
     )
-    said += [r.words("card.overall")] * bool(card.segments)
+    if card.segments:
+        said.append(r.words("card.overall"))
     is_lost = is_log and any(not band.default_rate for band in card.curve.observed)
-    return r.sentences(said + [r.words("card.log_note")] * is_lost)
+    return r.sentences(said + ([r.words("card.log_note")] if is_lost else []))
 
 
 def _facts(r: Report, name: str, card: CardResult) -> list[tuple[str, Value]]:
@@ -95,10 +96,8 @@ def _evidence(r: Report, card: CardResult) -> list[Block]:
     evidence, policy = card.evidence, r.config.policy
     if not evidence or not (evidence.level.rows or card.decision != "insufficient"):
         return []
-    new, names = (
-        evidence.level,
-        {"segment": evidence.segment_name, "special": r.group_name(evidence.special_name or "")},
-    )
+    new = evidence.level
+    names = {"segment": evidence.segment_name, "special": r.group_name(evidence.special_name or "")}
     checks: dict[str, Criterion | None] = {
         "window": evidence.window,
         "usual_window": evidence.usual_window,
@@ -200,7 +199,7 @@ def _specials(r: Report, card: CardResult) -> list[Block]:
             group.defaults,
             r.figure(group.default_rate, "no_rows"),
             group.pd,
-            *[group.final] * padded,
+            *([group.final] if padded else []),
             r.words("card.own_pd" if group.own_pd else "card.portfolio_pd"),
         ]
         for group in card.special

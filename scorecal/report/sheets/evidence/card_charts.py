@@ -29,11 +29,9 @@ def _observed(name: str, rows: Sequence[Rates | None], **options: Any) -> Series
 
 
 def curve_chart(r: Report, name: str) -> XYChart | CategoryChart:
-    score, points, bands = (
-        r.calibrations[name].score,
-        r.cards[name].curve.points,
-        r.cards[name].curve.levelled,
-    )
+    score = r.calibrations[name].score
+    points = r.cards[name].curve.points
+    bands = r.cards[name].curve.levelled
     x, x_observed = (
         None if score.grades else score.to_axis(np.array([row.score for row in rows]))
         for rows in (points, bands)

@@ -26,9 +26,8 @@ def challenger(r: Report) -> Sheet | None:
             r.words("challenger.swaps_note", **names),
             r.words("data.weighted") * bool(r.config.data.weight),
         ]
-        notes += [r.words("impact.overall")] * any(
-            r.cards[one].segments is not None for one in (name, found.replaces)
-        )
+        if any(r.cards[one].segments is not None for one in (name, found.replaces)):
+            notes.append(r.words("impact.overall"))
         blocks += [_swaps(r, name, found.replaces, card.swap_set), Text(r.sentences(notes), "note")]
     return r.sheet("challenger", [*blocks, r.text("challenger.accepted")], landscape=True) if blocks else None
 

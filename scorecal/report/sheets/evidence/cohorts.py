@@ -45,16 +45,19 @@ def cohorts(r: Report) -> Sheet:
     groups = alike(r)
     for names in groups:
         card = r.cards[names[0]]
-        blocks += [Heading(r.listed(names))] * (len(groups) > 1)
+        if len(groups) > 1:
+            blocks.append(Heading(r.listed(names)))
         # A brief report has the chart of default rates on its Summary.
-        blocks += [Charts([rate_chart(r, names)])] * (not r.is_brief) + [_trends(r, names)]
+        blocks += ([Charts([rate_chart(r, names)])] if not r.is_brief else []) + [_trends(r, names)]
         if len(names) == 1:
             blocks.append(_table(r, names, (*_OUTCOMES, "pd", "gini", "psi"), ()))
         else:
             blocks += [_table(r, names, _OUTCOMES, ("pd",)), _table(r, names, (), ("gini", "psi"))]
         said = [r.words(f"time.pds.{_pds(card)}")]
-        said += [r.words("time.immature_note")] * any(row.role == "immature" for row in card.cohorts)
-        said += [r.words("time.excluded_note")] * any(row.excluded for row in card.cohorts)
+        if any(row.role == "immature" for row in card.cohorts):
+            said.append(r.words("time.immature_note"))
+        if any(row.excluded for row in card.cohorts):
+            said.append(r.words("time.excluded_note"))
         blocks.append(Text(r.sentences(said), "note"))
     blocks += [*_early(r), *years(r), *_early_months(r)]
     return r.sheet("time", blocks or [r.text("time.undated")], hidden=not blocks)
@@ -89,7 +92,8 @@ def _chart(
         series.append(Series(young, _column(card, key, mature=False), draw="line+markers", colour="muted"))
     drawn = [one for one in (*series[::2], *series[1::2], *others) if any(is_defined(y) for y in one.y)]
     rows = r.cards[names[0]].cohorts
-    marked, mark = [_label(row) for row in rows if row.excluded], r.words("time.role.excluded")
+    marked = [_label(row) for row in rows if row.excluded]
+    mark = r.words("time.role.excluded")
     labels = list(map(_label, rows))
     return CategoryChart(
         r.words(title), r.words("column.cohort"), axis, labels, drawn, marked=marked, mark=mark
@@ -98,7 +102,7 @@ def _chart(
 
 def _label(row: Cohort) -> str:
     """An exclusion may take only part of a quarter, whose two parts then need two names."""
-    return row.cohort + "*" * row.excluded
+    return row.cohort + ("*" if row.excluded else "")
 
 
 def rate_chart(r: Report, names: Sequence[str]) -> CategoryChart:

@@ -15,7 +15,7 @@ def data(r: Report) -> Sheet:
         [
             r.link(name),
             short(card.score.column),
-            *[r.period(card.months)] * is_dated,
+            *([r.period(card.months)] if is_dated else []),
             card.rows,
             card.defaults,
             card.observed_rate,

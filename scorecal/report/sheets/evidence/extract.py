@@ -57,7 +57,7 @@ def _exclusions(r: Report) -> list[Block]:
     columns = r.columns(card="text") + r.columns(
         "fresh_mean_pd", with_exclusions="pd", without_exclusions="pd"
     )
-    blocks += [*[Table(columns, means)] * (not r.given), r.note("exclusions.note")]
+    blocks += [*([Table(columns, means)] if not r.given else []), r.note("exclusions.note")]
     return blocks if cards else []
 
 

@@ -36,7 +36,8 @@ def history(r: Report) -> Sheet:
     blocks: list[Block] = [*meanwhile(r), *open_findings(r)]
     blocks += [Charts(row) for row in in_groups(charts, across)]
     blocks += [r.heading("history.runs"), _runs(r, runs), r.note("history.runs_note")]
-    blocks += [r.note("history.latest", shown=_MOST_LISTED, runs=len(names))] * (len(names) > _MOST_LISTED)
+    if len(names) > _MOST_LISTED:
+        blocks.append(r.note("history.latest", shown=_MOST_LISTED, runs=len(names)))
     if past.unreadable:
         blocks.append(r.note("history.unreadable", runs=r.listed(past.unreadable)))
     blocks.append(r.heading("history.approvals"))
@@ -82,7 +83,8 @@ def _runs(r: Report, runs: list[PastRun]) -> Table:
         cells: list[Value] = [run.run, run.as_of, short(run.card), r.words(f"verdict.{own.decision}")]
         cells += [r.words(f"history.status.{run.status}"), r.words(f"method.{own.method}")]
         cells += [own.rows, own.defaults, own.recent_rate, own.mean_pd]
-        cells += [decided.get((run.run, run.card))] * bool(decided)
+        if decided:
+            cells.append(decided.get((run.run, run.card)))
         cells += [figure if is_defined(figure) else None for figure in (own.brier, own.log_loss, own.auc)]
         rows.append(Row(cells, "strong" if run.status == "this" else "plain"))
     return Table(columns + r.columns("held_out", brier="fine", log_loss="fine", auc="decimal"), rows)
@@ -90,7 +92,7 @@ def _runs(r: Report, runs: list[PastRun]) -> Table:
 
 def _story(r: Report, one: PastApproval) -> list[str]:
     """What was decided, where that is more than a plain approval, and on what grounds."""
-    said = [r.words("history.revert")] * one.revert
+    said = [r.words("history.revert")] if one.revert else []
     said += [r.words(f"record.action.{one.action}")] if one.action != "approve" else []
     said += [
         r.words("record.override", card=short(card), **vars(pds))

@@ -41,12 +41,10 @@ def methods(r: Report) -> Sheet:
         ]
         if others := [line for line in every if line.forecast.differences and not line.is_proposed]:
             said = [r.words("methods.differences")]
-            said += [r.words("methods.shifted")] * any(
-                "shifted" in c.held_out.forecasts for c in r.cards.values()
-            )
-            said += [r.words("methods.periodic")] * any(
-                "keep" in c.held_out.forecasts for c in r.cards.values()
-            )
+            if any("shifted" in c.held_out.forecasts for c in r.cards.values()):
+                said.append(r.words("methods.shifted"))
+            if any("keep" in c.held_out.forecasts for c in r.cards.values()):
+                said.append(r.words("methods.periodic"))
             blocks += [
                 r.heading("methods.gaps"),
                 _table(r, others, gaps, _gaps),
@@ -120,7 +118,8 @@ def _lines(r: Report, name: str, card: CardResult) -> list[_Line]:
 def _findings(r: Report, card: CardResult, lines: list[_Line]) -> str:
     """In sentences, how the others compare with the proposed forecast on log-loss, and which had no fit."""
     forecasts, proposed = _distinct(card)
-    label, others = _label(r, card, proposed), dict[str, list[str]](better=[], tied=[], worse=[])
+    label = _label(r, card, proposed)
+    others = dict[str, list[str]](better=[], tied=[], worse=[])
     for line in lines:
         if line.forecast.differences and not line.is_proposed:
             verdict = line.forecast.differences.log_loss.verdict

@@ -10,7 +10,8 @@ def portfolio(r: Report) -> Sheet | None:
     if not (found := r.results.portfolio):
         return None
     said = [r.words(f"portfolio.role.{role}") for role in found.roles]
-    said += [r.words("portfolio.months", period=r.period(found.months))] * bool(found.months)
+    if found.months:
+        said.append(r.words("portfolio.months", period=r.period(found.months)))
     blocks: list[Block] = [Text(verdict(r, found), "lead"), r.heading("portfolio.cards"), _cards(r, found)]
     blocks += [Text(r.sentences([r.words("portfolio.note"), *said]), "note"), r.heading("portfolio.grades")]
     columns = r.columns(grade="text", rows="count", defaults="count", mean_pd="pd", default_rate="pd")
@@ -32,7 +33,7 @@ def verdict(r: Report, found: Combined) -> str:
         )
     ]
     return r.sentences(
-        said + [r.words("portfolio.uncovered", rows=found.uncovered_rows)] * bool(found.uncovered_rows)
+        said + ([r.words("portfolio.uncovered", rows=found.uncovered_rows)] if found.uncovered_rows else [])
     )
 
 

@@ -40,7 +40,8 @@ def regrading(r: Report) -> Sheet | None:
 
 def moves_chart(r: Report, name: str, moves: Moves) -> Chart:
     shown = occupied(moves)
-    before, after = [sum(moves[at]) for at in shown], [sum(row[at] for row in moves) for at in shown]
+    before = [sum(moves[at]) for at in shown]
+    after = [sum(row[at] for row in moves) for at in shown]
     return CategoryChart(
         r.words("impact.chart", card=short(name, 20)),
         r.words("axis.grade"),
@@ -61,7 +62,10 @@ def occupied(moves: Sequence[Sequence[float]]) -> list[int]:
 def grade_matrix(
     r: Report, moves: Sequence[Sequence[float]], start: str, end: str, exits: Mapping[str, Sequence[float]]
 ) -> Block:
-    """`start` is the key of the first column's header and `end` that of the header over the grades."""
+    """Moves between grades as a shaded table.
+
+    `start` is the key of the first column's header and `end` that of the header over the grades.
+    """
     shown = sorted({*occupied(moves), *(at for counts in exits.values() for at, n in enumerate(counts) if n)})
     if len(shown) > _WIDEST:
         return r.text("word.too_wide", grades=len(shown))

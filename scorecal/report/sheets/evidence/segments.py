@@ -72,7 +72,7 @@ def _levels(r: Report, card: CardResult, found: SegmentLevels) -> Table:
     for row in found.levels:
         figures = row.default_rate, row.pooled_pd, row.pd, row.pd_lower, row.pd_upper
         cells: list[Value] = [segment_name(r, row.segment), row.rows, row.defaults]
-        cells += [*(r.figure(figure, "no_rows") for figure in figures), *[row.before] * has_before]
+        cells += [*(r.figure(figure, "no_rows") for figure in figures), *([row.before] if has_before else [])]
         scores = [r.figure(cut.segment_scores[row.segment], "off_curve", "score") for cut in cuts]
         rows.append([*cells, row.shift, row.lower, row.upper, *scores])
     return Table(columns, rows)

@@ -17,9 +17,9 @@ def impact(r: Report) -> Sheet:
     said = r.by_card(lambda card: _effect(r, card))
     blocks: list[Block] = [Text("\n".join(said), "lead")] if len(said) <= _MOST_IN_THE_LEAD else []
     notes = r.by_card(lambda card: _book(r, card.impact))
-    notes += [r.words(f"impact.book_is.{one.book}") for one in impacts.values()] + [
-        r.words("impact.book_note")
-    ] * compared
+    notes += [r.words(f"impact.book_is.{one.book}") for one in impacts.values()] + (
+        [r.words("impact.book_note")] if compared else []
+    )
     blocks += [
         r.heading("impact.book_heading"),
         _overview(r, impacts, compared),
@@ -27,11 +27,13 @@ def impact(r: Report) -> Sheet:
     ]
     cut_offs = [cut for one in impacts.values() for cut in one.cut_offs]
     notes = r.by_card(lambda card: r.words("impact.illustrative") * card.impact.illustrative)
-    notes += [r.words("impact.cut_offs_note")] * any(not cut.by_score for cut in cut_offs)
-    notes += [r.words("impact.by_score")] * any(cut.by_score for cut in cut_offs) + [
+    if any(not cut.by_score for cut in cut_offs):
+        notes.append(r.words("impact.cut_offs_note"))
+    notes += ([r.words("impact.by_score")] if any(cut.by_score for cut in cut_offs) else []) + [
         r.words("impact.approved_note")
     ]
-    notes += [r.words("impact.overall")] * any(card.by for card in r.config.cards.values())
+    if any(card.by for card in r.config.cards.values()):
+        notes.append(r.words("impact.overall"))
     blocks += [*_money(r, impacts, compared), r.heading("impact.cut_offs"), _cut_offs(r, impacts, compared)]
     blocks += [Text(r.sentences(notes), "note"), *_grades(r)]
     fits = len(r.cards) <= CARDS_ON_THE_PAPER and len(cut_offs) <= _MOST_CUT_OFFS_ON_A_PAGE
@@ -75,7 +77,11 @@ def _grades(r: Report) -> list[Block]:
     charts: list[Chart] = [moves_chart(r, name, moves[name]) for name in moves if name in most]
     if not charts and len(r.cards) <= CARDS_IN_A_CHART:
         charts.append(share_chart(r, list(r.cards)))
-    return [Charts(charts), *[r.note("word.matrix_on_screen")] * bool(r.is_brief and moves)] if charts else []
+    return (
+        [Charts(charts), *([r.note("word.matrix_on_screen")] if r.is_brief and moves else [])]
+        if charts
+        else []
+    )
 
 
 def _score(r: Report, score: Score, approval: float) -> Value:
@@ -91,8 +97,9 @@ def _overview(r: Report, impacts: dict[str, Impact], compared: bool) -> Table:
     columns += r.columns("regrading", regraded="percent", upgraded="percent", downgraded="percent") * compared
     rows: list[list[Value]] = []
     for name, one in impacts.items():
-        figures = [*[one.old_mean_pd] * compared, one.new_mean_pd]
-        figures += [one.regraded, one.upgraded, one.downgraded] * compared
+        figures = [*([one.old_mean_pd] if compared else []), one.new_mean_pd]
+        if compared:
+            figures += [one.regraded, one.upgraded, one.downgraded]
         rows.append([r.link(name), one.rows, *figures])
     return Table(columns, rows)
 
@@ -112,11 +119,11 @@ def _cut_offs(r: Report, impacts: dict[str, Impact], compared: bool) -> Table:
     for name, one in impacts.items():
         for cut in one.cut_offs:
             old = None if cut.old_approval is None else _score(r, cut.old_score, cut.old_approval)
-            row: list[Value] = [short(name), cut.pd, *[old] * compared]
-            row += [_score(r, cut.new_score, cut.new_approval), *[cut.old_approval] * compared]
-            row += [cut.new_approval, *[cut.swapped_in, cut.swapped_out] * compared]
+            row: list[Value] = [short(name), cut.pd, *([old] if compared else [])]
+            row += [_score(r, cut.new_score, cut.new_approval), *([cut.old_approval] if compared else [])]
+            row += [cut.new_approval, *([cut.swapped_in, cut.swapped_out] if compared else [])]
             row += [r.figure(cut.mean_pd, "no_rows"), r.figure(cut.default_rate, "no_rows")]
-            rows.append([*row, *[cut.expected_loss] * has_loss])
+            rows.append([*row, *([cut.expected_loss] if has_loss else [])])
     return Table(columns, rows)
 
 

@@ -40,7 +40,8 @@ def level(r: Report) -> Sheet:
     blocks.append(r.heading("level.scale"))
     # With one card there is nothing to align, and this page has room for its whole scale.
     blocks += crosswalk(r) if len(r.cards) == 1 else [_scale(r), r.note("level.scale_note")]
-    blocks += [r.note("level.overall")] * any(card.segments for card in r.cards.values())
+    if any(card.segments for card in r.cards.values()):
+        blocks.append(r.note("level.overall"))
     return r.sheet("level", blocks, one_page=len(r.cards) <= CARDS_ON_THE_PAPER)
 
 
@@ -53,7 +54,12 @@ def _targets(r: Report) -> Table:
     rows = []
     for name, card in r.cards.items():
         own = card.level
-        row: list[Value] = [r.link(name), *[r.period(own.months)] * is_dated, own.rows, own.defaults]
+        row: list[Value] = [
+            r.link(name),
+            *([r.period(own.months)] if is_dated else []),
+            own.rows,
+            own.defaults,
+        ]
         rows.append([*row, own.observed_rate, own.target, r.words(f"level.basis.{own.basis}")])
     return Table(columns + r.columns(basis="prose"), rows)
 
@@ -69,9 +75,12 @@ def _windows(r: Report) -> str:
 def _notes(r: Report) -> str:
     levels = [card.level for card in r.cards.values()]
     said = [r.words("level.carrier")]
-    said += [r.words("level.over_years")] * any(level.basis == "long_run" for level in levels)
-    said += [r.words("level.current_note")] * any(level.current for level in levels)
-    said += [r.words("level.once")] * r.results.data.obligors_repeat
+    if any(level.basis == "long_run" for level in levels):
+        said.append(r.words("level.over_years"))
+    if any(level.current for level in levels):
+        said.append(r.words("level.current_note"))
+    if r.results.data.obligors_repeat:
+        said.append(r.words("level.once"))
     for name, card in r.cards.items():
         if card.level.shared_with:
             family = [other for other in r.cards if other == name or other in card.level.shared_with]
@@ -92,7 +101,10 @@ def _spans(card: CardResult) -> list[Span]:
 
 
 def _steps(r: Report, card: CardResult) -> dict[str, Bar]:
-    """In basis points. Moves are differences of the levels as printed, so that the printed figures add up too."""
+    """The steps of the bridge.
+
+    In basis points. Moves are differences of the levels as printed, so that the printed figures add up too.
+    """
     steps, reached = {}, 0.0
     for span in _spans(card):
         points = round((span.level or 0) * 10_000, 1)
@@ -166,7 +178,7 @@ def _charts(r: Report) -> list[Block]:
         charts.append(Waterfall(title, r.words("column.step"), r.words("axis.bp"), bars))
     charts += [common_scale_chart(r, list(r.cards))] if len(r.cards) <= CARDS_IN_A_CHART else []
     is_off = any(round(card.curve.odds_ratio, 1) != 1 for card in r.cards.values()) or r.is_padded
-    notes = [r.note("level.off_bounds")] * (is_off and len(r.cards) <= CARDS_IN_A_CHART)
+    notes = [r.note("level.off_bounds")] if is_off and len(r.cards) <= CARDS_IN_A_CHART else []
     return [Charts(charts), *notes] if charts else []
 
 

@@ -24,7 +24,8 @@ def signoff(r: Report) -> Sheet:
     ]
     blocks += open_findings(r, _MOST_FINDINGS) or [r.heading("open.title"), r.text("open.none")]
     blocks += [r.heading("signoff.alarms"), Facts(alarms)] if alarms else []
-    box, columns = Input(lines=2), r.columns(number="text", owner="text", due="text", description="prose")
+    box = Input(lines=2)
+    columns = r.columns(number="text", owner="text", due="text", description="prose")
     for key in ("findings", "conditions"):
         blocks.append(r.heading(f"signoff.{key}"))
         blocks.append(Table(columns, [[str(number), box, box, box] for number in (1, 2)]))

@@ -54,7 +54,7 @@ def _figures(r: Report, with_lights: bool) -> Table:
     is_compared = not r.given and any(card.held_out.before for card in cards)
     columns = r.columns(card="text", decision="text", method="text")
     columns += r.columns("carrier", defaults="count", default_rate="pd")
-    pds = [*before, "proposed", *["final"] * r.is_padded]
+    pds = [*before, "proposed", *(["final"] if r.is_padded else [])]
     formats: dict[str, Format] = dict.fromkeys(pds, "pd")
     columns += r.columns("mean_pd", **formats) if len(pds) > 1 else r.columns(mean_pd="pd")
     columns += r.columns(gini="decimal")
@@ -72,10 +72,15 @@ def _figures(r: Report, with_lights: bool) -> Table:
         ]
         row += [card.level.defaults, card.level.observed_rate]
         row += [earlier if key == kind else None for key in before]
-        row += [card.mean_pd, *[card.final_mean_pd] * r.is_padded, r.figure(card.ranking.gini, "one_outcome")]
+        row += [
+            card.mean_pd,
+            *([card.final_mean_pd] if r.is_padded else []),
+            r.figure(card.ranking.gini, "one_outcome"),
+        ]
         for loss in LOSSES:
             old = held.forecasts.get(held.before or "")
-            row += [r.score(old, loss) if old else None] * is_compared
+            if is_compared:
+                row.append(r.score(old, loss) if old else None)
             row.append(r.score(held.forecasts[held.after], loss))
         rows.append(row + [r.light(card.lights[key]) for key in lights])
     return Table(columns + _light_columns(r, lights), rows)
@@ -109,17 +114,23 @@ def _notes(r: Report, in_full: bool) -> str:
         )
     )
     bases = r.words("word.or").join(dict.fromkeys(r.words(f"basis.{card.level.basis}") for card in cards))
-    sentences += [r.words("summary.target", basis=bases)] * (not r.given)
-    sentences += [r.words("summary.repeats")] * r.results.data.obligors_repeat
-    sentences += [r.words("level.over_years")] * any(card.level.basis == "long_run" for card in cards)
+    if not r.given:
+        sentences.append(r.words("summary.target", basis=bases))
+    if r.results.data.obligors_repeat:
+        sentences.append(r.words("summary.repeats"))
+    if any(card.level.basis == "long_run" for card in cards):
+        sentences.append(r.words("level.over_years"))
     sentences += r.by_card(lambda card: r.words(f"summary.tested.{card.backtests.role}"))
     if any(map(is_level_given, cards)):
         sentences.append(r.words("backtests.folds"))
     sentences.append(r.words("summary.scores"))
     if not r.given and any(card.held_out.before for card in cards):
         sentences += r.by_card(lambda card: r.words(f"summary.before.{card.held_out.before or 'none'}"))
-        sentences += [r.words("summary.seen")] * any(card.held_out.seen for card in cards)
-    sentences += [r.words("summary.padded")] * r.is_padded + [r.words("summary.see_cards")] * (not in_full)
+        if any(card.held_out.seen for card in cards):
+            sentences.append(r.words("summary.seen"))
+    sentences += ([r.words("summary.padded")] if r.is_padded else []) + (
+        [r.words("summary.see_cards")] if not in_full else []
+    )
     if any(card.level.short_history for card in cards):
         sentences.append(r.words("summary.short_history"))
     if not data.has_default_dates:
@@ -130,7 +141,7 @@ def _notes(r: Report, in_full: bool) -> str:
 
 
 def _charts(r: Report) -> Charts:
-    """The first two that the run has something to draw for."""
+    """The Summary's charts. The first two that the run has something to draw for."""
     names, cards = list(r.cards), list(r.cards.values())
     charts: list[Chart] = []
     # With nothing before it and no other target, the mean PD only repeats the observed rate.

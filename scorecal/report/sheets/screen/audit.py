@@ -10,7 +10,9 @@ from scorecal.report.sheets.context import Report, short, source_name
 
 def audit(r: Report) -> Sheet:
     run, files = r.results.run, r.results.data.files
-    about = [(r.words("column.run"), run.name)] * bool(run.name) + [(r.words("audit.created"), run.created)]
+    about = ([(r.words("column.run"), run.name)] if run.name else []) + [
+        (r.words("audit.created"), run.created)
+    ]
     samples = (file for card in r.cards.values() if card.development for file in card.development.files)
     files = list(
         dict.fromkeys([*files, *(file for join in r.results.data.joins for file in join.files), *samples])
@@ -33,8 +35,8 @@ def audit(r: Report) -> Sheet:
         Facts([*about, *run.versions.items()]),
         r.heading("audit.hashes"),
         Facts(hashes),
-        *[r.note("audit.no_files")] * (not r.results.data.files),
-        *[r.note("audit.verify")] * bool(run.name),
+        *([r.note("audit.no_files")] if not r.results.data.files else []),
+        *([r.note("audit.verify")] if run.name else []),
         r.heading("audit.resolved"),
         Facts(list(_settings(sections))),
         r.note("audit.unset"),

@@ -88,7 +88,10 @@ def _segment_column(r: Report) -> Column:
 
 @dataclass(frozen=True)
 class _Card:
-    """With `levels`, `rule` is the shape, to which a segment's shift is added before the floor applies."""
+    """A card's part of the calculator.
+
+    With `levels`, `rule` is the shape, to which a segment's shift is added before the floor applies.
+    """
 
     r: Report
     number: int

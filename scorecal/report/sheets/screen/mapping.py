@@ -23,9 +23,15 @@ def mapping(r: Report) -> Sheet:
         cells: list[Value] = [
             name,
             line.score,
-            *[line.before if is_defined(line.before) else None] * compared,
+            *([line.before if is_defined(line.before) else None] if compared else []),
         ]
-        cells += [*[line.pd] * padded, line.final, line.points, *[line.grade_before] * compared, line.grade]
+        cells += [
+            *([line.pd] if padded else []),
+            line.final,
+            line.points,
+            *([line.grade_before] if compared else []),
+            line.grade,
+        ]
         rows.append(Row([*cells, r.group_name(line.special or "")], "muted" if line.special else "plain"))
     said = r.by_card(lambda card: r.words(f"summary.before.{card.held_out.before or 'none'}")) * compared
     table = Table(columns + r.columns(grade="text", special="text"), rows)

@@ -22,7 +22,8 @@ def recompute(r: Report) -> Sheet:
             r.heading("recompute.grades", card=short(name)),
             _grades(r, tests.grades, grades, weighted),
         ]
-        blocks += [r.note("recompute.effective")] * weighted
+        if weighted:
+            blocks.append(r.note("recompute.effective"))
         counted += [f"{{tests{number}.match}}", f"{{{grades}.match}}"]
         size, rate, pd = (
             f"{{{grades}.{k}}}" for k in ("weighted_rows" if weighted else "rows", "formula", "pd")
@@ -91,7 +92,7 @@ def _grades(r: Report, grades: list[GradeTest], name: str, weighted: bool) -> Ta
             short(row.grade),
             row.effective_rows,
             row.effective_defaults,
-            *([row.weighted_rows] * weighted),
+            *([row.weighted_rows] if weighted else []),
             row.pd,
             rate,
             row.default_rate,
