@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from scorecal.core.arguments import check_paired, table_of, takes_weight
+from scorecal.core.arguments import SeriesLike, check_paired, table_of, takes_weight
 from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, suggestion
@@ -61,6 +61,12 @@ class Alignment:
         columns = {"pd": pds, "grade": self.grades.grade(pds), "points": self.points.points(pds)}
         return pd.DataFrame(columns, index=score.index if isinstance(score, pd.Series) else None)
 
+    @overload
+    def equivalent(self, score: float | str, *, card: str, on: str) -> float | str: ...  # type: ignore[overload-overlap]
+    @overload
+    def equivalent(self, score: SeriesLike, *, card: str, on: str) -> "pd.Series": ...
+    @overload
+    def equivalent(self, score: ArrayLike, *, card: str, on: str) -> NDArray[Any]: ...
     def equivalent(self, score: ArrayLike, *, card: str, on: str) -> Any:
         """The score on another card that has the same PD.
 

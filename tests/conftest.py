@@ -57,3 +57,11 @@ def project(tmp_path):
     loans(16_000, drift=0.5).to_csv(tmp_path / "loans.csv", index=False)
     (tmp_path / "scorecal.toml").write_text(TOML)
     return tmp_path / "scorecal.toml"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that run on Spark or Java. Those are grouped already, so that one worker starts each."""
+    for item in items:
+        if any(mark.args[0] in ("spark", "pmml") for mark in item.iter_markers("xdist_group")):
+            item.add_marker(pytest.mark.external)

@@ -21,6 +21,7 @@ from scorecal.fitting.methods import METHODS
 
 _RATES = ("sample_rate", "population_rate")
 MOST_CARDS = 50
+Basis = Literal["observed", "current", "long_run", "declared"]
 # Every setting that says what a card's PDs mean and how they are graded, by name.
 Definition = Mapping[str, JsonValue]
 # The part of a definition that says which rows the other cards in `use` take from this one.
@@ -92,7 +93,7 @@ class Points(Section):
 
 
 class Target(Section):
-    basis: Literal["observed", "current", "long_run", "declared"] = "observed"
+    basis: Basis = "observed"
     rate: Share | None = None
     window_months: Annotated[int, Field(ge=1)] | None = None
     history: dict[int, Rate] | None = None

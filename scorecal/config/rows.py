@@ -62,7 +62,7 @@ def _condition(given: Any) -> Any:
     return found
 
 
-Condition = Annotated[Range | list[str], BeforeValidator(_condition)]
+Condition = Annotated[list[str] | Range, BeforeValidator(_condition)]
 
 
 class Join(Section):

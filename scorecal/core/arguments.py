@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,15 @@ from scorecal.core.table import ScoreTable
 Place = Callable[[int], str]
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+class SeriesLike(Protocol):
+    """A pandas Series, for type checkers that have no stubs for pandas."""
+
+    @property
+    def iloc(self) -> Any: ...
+
+    def __array__(self) -> NDArray[Any]: ...
 
 
 def position_in(name: str) -> Place:

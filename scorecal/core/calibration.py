@@ -5,13 +5,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from scorecal.core.arguments import check_paired, probabilities, shaped_like, share, takes_weight, weights_of
+from scorecal.core.arguments import (
+    SeriesLike,
+    check_paired,
+    probabilities,
+    shaped_like,
+    share,
+    takes_weight,
+    weights_of,
+)
 from scorecal.core.arrays import Floats, Integers
 from scorecal.core.curve import LOG_ODDS_LIMIT, Band, Curve
 from scorecal.core.errors import ScorecalError, listing, warn
@@ -111,6 +120,12 @@ class Calibration:
         """The sum of the level steps, in log-odds."""
         return math.fsum(step.shift for step in self.steps)
 
+    @overload
+    def predict(self, score: float | str, *, segment: ArrayLike | None = None) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, score: SeriesLike, *, segment: ArrayLike | None = None) -> "pd.Series": ...
+    @overload
+    def predict(self, score: ArrayLike, *, segment: ArrayLike | None = None) -> Floats: ...
     def predict(self, score: ArrayLike, *, segment: ArrayLike | None = None) -> Any:
         """The PD of each score, after any level steps, margins and floor.
 
@@ -137,6 +152,18 @@ class Calibration:
         self._check_reach(encoded, pds)
         return shaped_like(pds, score, "pd")
 
+    @overload
+    def interval(  # type: ignore[overload-overlap]
+        self, score: float | str, level: float = 0.95, *, segment: ArrayLike | None = None
+    ) -> tuple[float, float]: ...
+    @overload
+    def interval(
+        self, score: SeriesLike, level: float = 0.95, *, segment: ArrayLike | None = None
+    ) -> tuple["pd.Series", "pd.Series"]: ...
+    @overload
+    def interval(
+        self, score: ArrayLike, level: float = 0.95, *, segment: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]: ...
     def interval(
         self, score: ArrayLike, level: float = 0.95, *, segment: ArrayLike | None = None
     ) -> tuple[Any, Any]:
@@ -172,6 +199,12 @@ class Calibration:
             limits[:, rows] = expit(np.clip(log_odds_limits(part, encoded[rows], level), *self._limits))
         return shaped_like(limits[0], score, "lower"), shaped_like(limits[1], score, "upper")
 
+    @overload
+    def errors(self, score: float | str, *, segment: ArrayLike | None = None) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def errors(self, score: SeriesLike, *, segment: ArrayLike | None = None) -> "pd.Series": ...
+    @overload
+    def errors(self, score: ArrayLike, *, segment: ArrayLike | None = None) -> Floats: ...
     def errors(self, score: ArrayLike, *, segment: ArrayLike | None = None) -> Any:
         """The standard error of the log-odds at each score.
 
@@ -197,6 +230,12 @@ class Calibration:
             errors[rows] = log_odds_errors(part, encoded[rows])
         return shaped_like(errors, score, "error")
 
+    @overload
+    def score_at(self, pds: float, *, segment: ArrayLike | None = None) -> float | str: ...
+    @overload
+    def score_at(self, pds: SeriesLike, *, segment: ArrayLike | None = None) -> "pd.Series": ...
+    @overload
+    def score_at(self, pds: ArrayLike, *, segment: ArrayLike | None = None) -> NDArray[Any]: ...
     def score_at(self, pds: ArrayLike, *, segment: ArrayLike | None = None) -> Any:
         """The cut-off for a PD: the riskiest score (or grade) whose PD is no higher.
 

@@ -36,6 +36,7 @@ SqlDialect = Literal[
 
 FLAGS = ("", "out_of_range", "special", "missing")
 
+# The cells of the grid that speeds up the search for a score's knot. It moves no PD.
 _GRID = 4096
 # Past the safe end, a score may be a code if it lies this share of the fitted range out, or if most of the
 # rows out there have it and they are this many, and this share of all rows.

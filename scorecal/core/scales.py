@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from scorecal.core.arguments import numbers, probabilities, shaped_like
+from scorecal.core.arguments import SeriesLike, numbers, probabilities, shaped_like
 from scorecal.core.arrays import Floats, Integers
 from scorecal.core.calibration import Calibration
 from scorecal.core.curve import Curve
@@ -58,6 +59,12 @@ class PointsScale:
     def offset(self) -> float:
         return self.anchor - self.factor * math.log(self.good_bad_odds)
 
+    @overload
+    def points(self, pds: float) -> float: ...
+    @overload
+    def points(self, pds: SeriesLike) -> "pd.Series": ...
+    @overload
+    def points(self, pds: ArrayLike) -> Floats: ...
     def points(self, pds: ArrayLike) -> Any:
         """offset − factor · logit(PD).
 
@@ -77,6 +84,12 @@ class PointsScale:
         """
         return shaped_like(self.offset - self.factor * log_odds_of(probabilities(pds)), pds, "points")
 
+    @overload
+    def pds(self, points: float) -> float: ...
+    @overload
+    def pds(self, points: SeriesLike) -> "pd.Series": ...
+    @overload
+    def pds(self, points: ArrayLike) -> Floats: ...
     def pds(self, points: ArrayLike) -> Any:
         """The PDs that points stand for.
 
@@ -211,6 +224,12 @@ class MasterScale:
         """
         return np.searchsorted(self.limits, np.asarray(pds))
 
+    @overload
+    def grade(self, pds: float) -> str: ...
+    @overload
+    def grade(self, pds: SeriesLike) -> "pd.Series": ...
+    @overload
+    def grade(self, pds: ArrayLike) -> NDArray[np.object_]: ...
     def grade(self, pds: ArrayLike) -> Any:
         """The grade of each PD. Upper bounds are inclusive.
 

@@ -19,6 +19,7 @@ from scorecal.io.totals import REPEATS
 NO_DAY, NEVER = np.iinfo(np.int32).min, np.iinfo(np.int32).max
 # Rows are snapshots when at least this share of them repeat an id, mostly after one and the same interval.
 _REPEATING = 1 / 3
+# The counters of a sketch of ids. Its error is about 1.6% of the ids, for two sets of one size.
 _BUCKETS = 4096
 # Rows count as new when at most this share of them was seen before, beyond the error of the estimate.
 _MOST_SEEN = 0.05

@@ -20,6 +20,7 @@ from scorecal.data.timing import default_period
 WINDOW_MONTHS, WINDOW_DEFAULTS = 12, 50
 # A month with less than this share of the usual rows is a stray, such as a mistyped date.
 STRAY_SHARE = 0.05
+# The horizon in months where a config gives none: that of a one-year PD.
 USUAL_HORIZON = 12
 # With fewer dated defaults in mature cohorts, nothing can be said of how soon defaults come.
 _FEWEST_TIMED = 20

@@ -22,8 +22,11 @@ from scorecal.io.chunk import Chunk, Field
 # A month is lost when it lacks over this share of the open accounts, and at least so many.
 _LOST_SHARE = 0.5
 _FEWEST_ACCOUNTS = 20
+# A month later than any other.
 _NEVER = 1 << 30
+# The words of a flag that stands in for arrears.
 FLAG_WORDS = {"true": 1, "y": 1, "yes": 1, "false": 0, "n": 0, "no": 0}
+# The labels of a column that are searched for one that reads like a default.
 _MOST_LABELS = 300
 _ADVICE = (
     "If it means a write-off, a closed account or good standing, list it in arrears under default_value, closed_value "

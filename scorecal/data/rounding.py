@@ -7,8 +7,10 @@ import numpy as np
 
 from scorecal.core.arrays import Floats, Integers, blocks, distinct, repeats_often
 
+# Past the first number of distinct scores they are rounded to at most the second, which bounds the memory.
 MOST_EXACT = 1_000_000
 MOST_ROUNDED = 1 << 16
+# The widest ranges that are counted off instead of sorted. They move no PD.
 _WIDEST_GRID = 1 << 22
 _WIDEST_POINTS = 1 << 15
 

@@ -14,9 +14,11 @@ from scorecal.data.strata import UNDATED, UNKNOWN_AGE, RowStatus, Strata, month_
 Days = NDArray[np.datetime64]
 Statuses = NDArray[np.int8]
 
+# The units of dates.
 _DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 # Warehouses give an open account the closing date 9999-12-31, or a like one.
 _NEVER = np.datetime64("2200-01-01")
+# The most that a stratum's six bits can hold.
 _MOST_HALF_MONTHS = 63
 # Defaults in fewer months than this could fall a quarter apart by chance.
 _FEWEST_PERIODS = 4

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scorecal.config.data import DataSettings
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.labels import label_key
+from scorecal.data.cohorts import USUAL_HORIZON
 from scorecal.data.roles.accounts import is_owner, possible_ids
 from scorecal.data.roles.dates import DateColumn, as_dates, possible_dates, start_dates
 from scorecal.data.roles.others import find_ages, find_weight
@@ -195,7 +196,7 @@ class Sampler:
         parts = self._parts[self._file_start :]
         bad, days = (np.concatenate([part[at] for part in parts]) for at in (1, 4))
         known = days[bad & ~np.isnat(days)].view(np.int64)
-        horizon = 30 * (self._settings.horizon_months or 12)
+        horizon = 30 * (self._settings.horizon_months or USUAL_HORIZON)
         if len(known) < _PROVING_DEFAULTS or np.ptp(np.quantile(known, [0.02, 0.98])) < horizon:
             return False
         cells = (joined(self._cells[column.name][self._file_start :]).filter(bad) for column in ids)

@@ -20,11 +20,14 @@ from scorecal.fitting.smooth.candidates import candidates_of
 from scorecal.fitting.smooth.curve import fit_smooth
 from scorecal.fitting.smooth.information import counts_of, rank_polynomials
 
+# At this Bayes factor against the line, the smooth curve is taken without fitting Platt's.
 _CLEAR_BEND = 1000.0
+# From this Bayes factor the reason says that the curve bends, and below it that the data are unsure.
 _LIKELY_BEND = 2.0
 # Platt's line gives way where the data lean against it, and the smooth curve's expected gain in log-likelihood
 # is this many times the probability that the line is true. Under one straight sample in ten does so by chance.
 _LEAST_GAIN = 2.5
+# Where Platt's line fails, the smooth curve stands in if the score ranks at this z.
 _CLEAR_Z = 2.0
 # A function that the line already explains to within this share of its variance is no bend.
 _NEW_SHARE = 0.1

@@ -8,18 +8,28 @@ from scorecal.core.logistic import fit_line, is_separated
 from scorecal.core.ranking import rank_z
 from scorecal.core.table import ScoreTable
 
+# Cards have few codes, so only this many values at each end are looked at.
 _MOST_AT_EACH_END = 12
+# A code repeats. A value in fewer rows is an outlier.
 _FEWEST_ROWS = 3
 # A score with more distinct values than this is not a banded table, so a lone heavy value is suspect.
 _FINE_SCORE = 30
+# More outlying values than this may be a second cluster of real scores.
 _FEW_CODES = 3
+# A value's default rate must contradict the curve at this p-value, since several values are tested.
 _LEVEL = 0.001
+# This p-value will do for a heavy value among scores that do not repeat.
 _LONE_LEVEL = 0.02
+# It must also be off by this factor in odds, so that a large sample does not stop on a trifle.
 _LEAST_ODDS = 1.5
+# An end can break the order only if the other scores rank at this z.
 _CLEAR_Z = 2.0
+# An exact 0 or 1 with other scores this close to it is a real score.
 _UNDERFLOW = 1e-12
 # An end is compared with the nearest scores that hold this many events: few are closer, and more are surer.
 _NEAREST_EVENTS = (3, 10, 30, 100)
+# Values stand apart beyond a gap of this share of the other scores' range, and of this many of their usual steps.
+_GAP_SHARE, _GAP_STEPS = 0.2, 3
 
 
 def suspected_codes(table: ScoreTable, unit: float | None = None) -> list[float]:
@@ -134,7 +144,7 @@ def _outlying_ends(table: ScoreTable) -> tuple[int, int]:
         for cut in range(cuts[side] + 1, min(most, size - cuts[1 - side] - 3) + 1):
             gap, width = abs(values[cut] - values[cut - 1]), abs(other - values[cut])
             spacing = width / (size - cut - cuts[1 - side] - 1)
-            if gap >= max(0.2 * width, 3 * spacing) and repeats[side][cut - 1]:
+            if gap >= max(_GAP_SHARE * width, _GAP_STEPS * spacing) and repeats[side][cut - 1]:
                 cuts[side] = cut
     return cuts[0], cuts[1]
 

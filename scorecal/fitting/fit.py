@@ -23,13 +23,19 @@ from scorecal.fitting.codes import suspected_codes
 from scorecal.fitting.methods import Method, MethodName, method_named
 from scorecal.fitting.shape import Shape
 
+# A curve that rests on fewer defaults comes with a warning.
 _FEW_DEFAULTS = 20
+# A score's direction is inferred, or a declared one refused, at this rank-sum z: about 5%, two-sided.
 _CLEAR_Z = 2.0
+# The bands of outcomes that a calibration keeps for its plot.
 _OBSERVED_BANDS = 12
+# A special group gets a PD below the portfolio's only if its defaults are that few at this p-value.
 _SAFER_LEVEL = 0.05
 # The logit of 0.999. A classifier that needs a bent curve and gets this far says no more by going further,
 # so its curve holds there. Were it to run on, an exact 1 would get a PD of nearly 100%.
 _SATURATED = 6.9
+# A special group is shrunk towards the portfolio by rows that hold this many events, as in Jeffreys' prior.
+_PRIOR_EVENTS = 0.5
 
 
 @takes_weight
@@ -218,7 +224,7 @@ def _shrunk(rows: ScoreTable, portfolio: float, lowest: float) -> Group:
     Loans without a score are seldom the safer ones, and a small group often has few defaults by luck. So
     it gets less than the portfolio's rate only where so few defaults would be unlikely at that rate.
     """
-    prior = 0.5 / min(portfolio, 1 - portfolio)
+    prior = _PRIOR_EVENTS / min(portfolio, 1 - portfolio)
     own_bad, own_good = np.array([rows.total_bad, rows.total_good]) * rows.efficiency()
     bad, good = own_bad + prior * portfolio, own_good + prior * (1 - portfolio)
     if not (own_good and betainc(own_good, own_bad + 1, 1 - portfolio) < _SAFER_LEVEL):

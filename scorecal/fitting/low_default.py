@@ -19,6 +19,7 @@ from scorecal.core.wording import phrase
 from scorecal.fitting.shape import Shape
 from scorecal.statistics import one_factor
 
+# An accuracy ratio that needs a steeper curve than this is out of reach.
 _STEEPEST = 64.0
 # A score with more distinct values than a rating scale is cut into bands first.
 _MOST_GRADES = 50

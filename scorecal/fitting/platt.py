@@ -16,7 +16,10 @@ from scorecal.fitting.shape import Shape
 # Platt is "flattened" when ranks discriminate beyond this z, yet it wins under this share of their chi-square.
 _CLEAR_RANKING = 4.0
 _LEAST_SHARE = 0.25
+# Where the ends' variance is this many times the centre's, the interval gets a knot at the centre.
 _WILD_VARIANCE = 1e6
+# Only scores that span this many interquartile ranges can flatten the line.
+_WILD_RANGE = 12
 
 
 def fit_platt(table: ScoreTable, sign: int) -> Shape:
@@ -83,7 +86,7 @@ def _is_flattened(table: ScoreTable, line: Line, sign: int) -> bool:
         else None
     )
     low, high = table.score[[len(table) // 4, -len(table) // 4] if tail is None else tail]
-    if table.score[-1] - table.score[0] < 12 * (high - low):
+    if table.score[-1] - table.score[0] < _WILD_RANGE * (high - low):
         return False
     z = sign * rank_z(table)
     if z < _CLEAR_RANKING:

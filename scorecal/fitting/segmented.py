@@ -21,6 +21,7 @@ from scorecal.statistics.backtest import groups_of
 _BAND, _FURTHEST = 0.05, 15.0
 # Levels that lie this close together cannot bend a shape, so the plain fit stands.
 _NEGLIGIBLE = 0.03
+# Levels are fitted on at most this many groups of scores, which is finer than the bands.
 _MOST_SCORES = 4096
 
 

@@ -113,10 +113,12 @@ def _column(values: np.ndarray | Labels | Coded, is_text: bool) -> pa.Array:
     if isinstance(values, Coded):
         column = pa.DictionaryArray.from_arrays(values.codes, _column(values.values, is_text), safe=False)
         return column if is_text else column.dictionary_decode()
-    safe = no_formulas if is_text else lambda column: column
-    if isinstance(values, Labels):
-        return safe(pa.array(values.values, pa.string())).take(values.codes)
-    return safe(whole(pa.array(values, pa.string() if values.dtype.kind in "OU" else None, from_pandas=True)))
+    cells = values.values if isinstance(values, Labels) else values
+    kind = pa.string() if isinstance(cells, list) or cells.dtype.kind in "OU" else None
+    column = whole(pa.array(cells, kind, from_pandas=True))
+    if is_text:
+        column = no_formulas(column)
+    return column.take(values.codes) if isinstance(values, Labels) else column
 
 
 def _from_text(reader: Reader) -> Delimited | None:

@@ -160,8 +160,10 @@ def _one_type(column: pa.Array) -> pa.Array:
     """A sheet's column as numbers or dates if every cell is one, and otherwise as text."""
     if pa.types.is_dictionary(column.type) and isinstance(column.type.value_type, pa.BaseExtensionType):
         return as_text(column)  # Such as the bands of pd.cut, which Parquet cannot hold.
+    if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
+        return as_text(column)
     if column.type != MIXED:
-        return as_text(column) if pa.types.is_null(column.type) else column
+        return column
     text = column.field("text")
     for part in (column.field("number"), column.field("moment")):
         if part.null_count == text.null_count < len(text):

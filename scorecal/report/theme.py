@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.resources import TEMPLATES
 from scorecal.core.wording import Wording, flatten, shipped_wording
-from scorecal.report.xlsx.cells import one_line
+from scorecal.report.cells import one_line
 
 
 class Paper(NamedTuple):

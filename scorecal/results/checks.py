@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from math import nan
+from typing import Literal
 
 from scorecal.core.arrays import Integers
 from scorecal.results.rates import GradeTest, GroupTest, Period, SegmentTest
 from scorecal.statistics.goodness import HosmerLemeshow, NormalTest
 from scorecal.statistics.scoring import Spiegelhalter
 from scorecal.statistics.stability import Concentration, Migration
+
+Role = Literal["held_out", "new", "fitted"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Losses:
 
 @dataclass(frozen=True)
 class YearsTest(NormalTest):
-    role: str
+    role: Role
     years: int
 
 
@@ -41,7 +44,7 @@ class Backtests:
     `draws` is the number of years, and so of draws of the economy, that the correlated test counts.
     """
 
-    role: str
+    role: Role
     months: Period
     correlation: float
     draws: float

@@ -8,6 +8,8 @@ from scorecal.core.wording import Sentence
 from scorecal.results.rates import Period, Rates
 from scorecal.statistics.evaluation import Evaluation
 
+SplitKind = Literal["sample", "time", "folds", "given"]
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -55,7 +57,7 @@ class HeldOut:
     `seen` says that the approved calibration was made with these rows, which flatters it.
     """
 
-    kind: str
+    kind: SplitKind
     folds: int
     months: Period
     rows: int

@@ -1,10 +1,16 @@
 """A card's level: its target, the years behind it, the margins and the bridge."""
 
 from dataclasses import dataclass
+from typing import Literal
 
+from scorecal.config.model import Basis
 from scorecal.core.wording import Phrase, phrase
 from scorecal.results.lights import Light
 from scorecal.results.rates import Months, Period
+
+# The basis of a target or, for a curve that is left at its own level, "curve".
+LevelBasis = Basis | Literal["curve"]
+SeriesKind = Literal["calendar", "cohort", "mature"]
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class Current:
     error: float
     rows: int
     defaults: int
-    by: str
+    by: SeriesKind
     ahead: int
     booked_late: bool
     unbooked: float
@@ -144,7 +150,7 @@ class LevelResult:
     `observed` and `current` are those two levels, whatever the basis, and `cohorts` the mature rows by month.
     """
 
-    basis: str
+    basis: LevelBasis
     target: float | None
     shared_with: list[str]
     months: Period

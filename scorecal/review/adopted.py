@@ -30,6 +30,8 @@ from scorecal.review.measures import (
 )
 from scorecal.review.months import monthly
 
+# An adopted calibration is refused if the data contradict its direction at the first z. A special group without a PD
+# gets its own at the second.
 _CLEAR_Z, _APART_Z = 4.0, 2.0
 
 

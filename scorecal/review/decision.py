@@ -9,10 +9,12 @@ from scorecal.config.policy import Policy
 from scorecal.core.wording import Phrase, phrase
 from scorecal.results.card import Action, Decision
 from scorecal.results.checks import Criterion, Evidence, LevelTest
-from scorecal.results.level import OddMonth
+from scorecal.results.level import LevelBasis, OddMonth
 from scorecal.review.card import Changes
 
 _ACTIONS: dict[Decision, Action] = {"redevelop": "refit", "refit": "refit", "shift": "shift"}
+# New cohorts bear a window's gap out if they show over this share of it, and so lie nearer to it than to the PDs.
+_BORNE_OUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class LevelFacts:
     `may_be_new` says that the rows are not the approved ones, though no dates show which of them are new.
     """
 
-    basis: str
+    basis: LevelBasis
     new_target: Phrase | None
     restated: Phrase | None
     odd: Sequence[OddMonth]
@@ -133,7 +135,7 @@ def _window_fails(evidence: Evidence) -> bool:
 
 def _is_borne_out(evidence: Evidence) -> bool:
     """Whether the new cohorts point the same way: they are nearer the window's level than the approved PDs."""
-    return (evidence.level.value - 1) / (evidence.window.value - 1) > 0.5
+    return (evidence.level.value - 1) / (evidence.window.value - 1) > _BORNE_OUT
 
 
 def _grounds_to_watch(

@@ -27,7 +27,7 @@ from scorecal.results.rates import Period
 from scorecal.results.reference import Reference
 from scorecal.review.card import InForce
 from scorecal.review.level.segments import with_segment_levels
-from scorecal.review.lights import gap_p_values
+from scorecal.review.lights import criterion, gap_p_values
 from scorecal.review.measures import centre_of, implied_gini, information, keyed_by_pd, months_of
 from scorecal.review.samples import Samples
 from scorecal.statistics.backtest import Groups, groups_of
@@ -39,6 +39,7 @@ LEAST_SHAPE_MONTHS = 6
 # The window's test counts this share of the approved level's variance, since the two often have cohorts in common.
 # With all of it the level lags further behind a move, and with none a still book is shifted in one year of sixteen.
 WINDOW_FIT_SHARE = 0.5
+# A gap is reported as detectable if it would be found this often.
 _POWER = 0.8
 
 
@@ -96,10 +97,6 @@ def monitor(
         shape_counts=is_long_enough and defaults >= policy.least_new_defaults,
         reference_counts=bool(initial_auc) or reference.ranking_defaults >= policy.least_new_defaults,
     )
-
-
-def criterion(value: float, p_value: float, material: bool, policy: Policy) -> Criterion:
-    return Criterion(float(value), float(p_value), bool(material), bool(p_value < policy.decision_level))
 
 
 def _level_test(

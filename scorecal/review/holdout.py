@@ -12,10 +12,13 @@ from scorecal.core.errors import UnsuitableError
 from scorecal.core.table import ScoreTable
 from scorecal.data.cells import Cells
 from scorecal.data.cohorts import Cohorts
+from scorecal.results.forecasts import SplitKind
 from scorecal.review.card import Card
 from scorecal.review.pipeline import Levelled, Proposal, fit_card, level_card, propose
 
+# Without dates or a test sample, rows are held out in this many folds.
 FOLDS = 5
+# With dates, the latest cohorts that hold this share of the defaults are held out.
 _HELD_OUT_SHARE = 0.25
 
 
@@ -26,7 +29,7 @@ class Split:
     `refits` are the new calibrations of those. A calibration that was handed in is tested on one set, "given".
     """
 
-    kind: str
+    kind: SplitKind
     cells: Cells
     tests: list[Mask]
     tables: list[ScoreTable]
@@ -61,7 +64,7 @@ def split_of(card: Card, family: Sequence[Card]) -> Split:
     )
 
 
-def trained_without(kind: str, parts: list[Mask], card: Card, family: Sequence[Card]) -> Split:
+def trained_without(kind: SplitKind, parts: list[Mask], card: Card, family: Sequence[Card]) -> Split:
     """The pipeline without each of the parts in turn."""
     cells, eligible = card.cohorts.cells, _eligible(card)
     parts = [part for part in parts if (part & eligible).any()]

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from scorecal.config.policy import Policy
 from scorecal.core.arrays import Floats
+from scorecal.results.checks import Criterion
 from scorecal.results.lights import Light, worst
 from scorecal.statistics.backtest import Groups
 from scorecal.statistics.binomial import binomial_p, binomial_p_high
@@ -26,6 +27,10 @@ def gap_p_values(groups: Groups, fit_variance: Any, correlation: float = 0.0) ->
     return np.minimum(
         2 * np.minimum(binomial_p(*counts, correlation), binomial_p_high(*counts, correlation)), 1
     )
+
+
+def criterion(value: float, p_value: float, material: bool, policy: Policy) -> Criterion:
+    return Criterion(float(value), float(p_value), bool(material), bool(p_value < policy.decision_level))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from scorecal.data.strata import month_from_text
 from scorecal.fitting.methods import METHODS, Method
 from scorecal.results.card import Action
 from scorecal.results.checks import Evidence
-from scorecal.results.level import Margin
+from scorecal.results.level import LevelBasis, Margin
 from scorecal.review.card import Card, CurveModel, about_card
 from scorecal.review.decision import (
     Alarm,
@@ -95,7 +95,7 @@ def fit_card(card: Card, *, with_current: bool) -> Fitted:
     """The stages that need only the card's own rows: samples, evidence, curve and the forecast of its level."""
     cohorts, model, in_force, policy = card.cohorts, card.model, card.in_force, card.config.policy
     target = card.config.target_of(card.name)
-    basis = "curve" if card.keeps_its_level else target.basis
+    basis: LevelBasis = "curve" if card.keeps_its_level else target.basis
     may_stay = None if card.changes.need_refit else in_force
     kept = may_stay.best if may_stay else None
     if not len(cohorts.table):
@@ -149,7 +149,7 @@ def as_validated(card: Card) -> Levelled:
     evidence = monitor(in_force, cohorts, samples, policy, initial_auc=None, all_years=False)
     curve = with_segment_levels(best, best.segments.by, cohorts, rows) if best.segments else best
     is_bound = best.method in METHODS and METHODS[best.method].upper_bounds
-    basis = "curve" if is_bound else "observed"
+    basis: LevelBasis = "curve" if is_bound else "observed"
     current = forecast(cohorts, samples, at_rate(curve, samples.counted))
     member = Member(
         card.name, card.config.target_of(card.name), basis, cohorts, None, samples, curve, current, in_force
@@ -259,7 +259,7 @@ def _first_curve(fitted: Calibration | UnsuitableError | None, approved: Calibra
 
 
 def _segment_moves(
-    curve: Calibration, by: str | None, cohorts: Cohorts, samples: Samples, basis: str
+    curve: Calibration, by: str | None, cohorts: Cohorts, samples: Samples, basis: LevelBasis
 ) -> dict[str, SegmentLevel]:
     """A long-run level has none. Only the current level reads young cohorts."""
     if by is None or basis == "long_run":

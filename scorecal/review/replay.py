@@ -36,6 +36,7 @@ from scorecal.review.pipeline import Levelled, Proposal, calibrate, decision_on,
 from scorecal.review.reference import as_approved
 from scorecal.statistics.scoring import brier, log_loss
 
+# Twenty years of monthly steps. A longer replay is refused.
 MOST_STEPS = 240
 
 

@@ -1,12 +1,13 @@
 """Risk weights by the Basel formulas for the internal ratings-based approach (CRE31)."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from scorecal.core.arguments import per_row, position_in, probabilities, refuse, shaped_like
+from scorecal.core.arguments import SeriesLike, per_row, position_in, probabilities, refuse, shaped_like
 from scorecal.core.arrays import Floats
 from scorecal.core.errors import ScorecalError
 from scorecal.core.score import choice
@@ -19,6 +20,30 @@ _WORST_YEAR = float(ndtri(0.001))
 _LEAST_ADJUSTED_PD = 1e-5
 
 
+@overload
+def risk_weight(
+    pds: float,
+    loss_rate: ArrayLike = 0.45,
+    asset_class: AssetClass = "corporate",
+    maturity: ArrayLike = 2.5,
+    sales: ArrayLike | None = None,
+) -> float: ...
+@overload
+def risk_weight(
+    pds: SeriesLike,
+    loss_rate: ArrayLike = 0.45,
+    asset_class: AssetClass = "corporate",
+    maturity: ArrayLike = 2.5,
+    sales: ArrayLike | None = None,
+) -> "pd.Series": ...
+@overload
+def risk_weight(
+    pds: ArrayLike,
+    loss_rate: ArrayLike = 0.45,
+    asset_class: AssetClass = "corporate",
+    maturity: ArrayLike = 2.5,
+    sales: ArrayLike | None = None,
+) -> Floats: ...
 def risk_weight(
     pds: ArrayLike,
     loss_rate: ArrayLike = 0.45,

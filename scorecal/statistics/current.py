@@ -37,6 +37,7 @@ MOVEMENTS = {
     Movement(0, 0.015, breaks=True): 0.1,
     Movement(0.05, 0, breaks=True): 0.05,
 }
+# The size of a yearly wave, which most books lack, with its prior probability.
 SEASONS = {0.0: 0.7, 0.12: 0.3}
 # The mean months from a default to its booking.
 BOOKING_LAGS = {0.0: 0.7, 1.0: 0.15, 2.5: 0.15}
@@ -55,9 +56,11 @@ TREND_LEFT, MOVE_LEFT = 0.92, 0.99
 COHORT_EPISODE_GOES_ON = 0.2
 # A ramp is forecast to run for this many more months, and a month scatters this much beyond chance.
 RAMP_MONTHS_LEFT, SCATTER = 2.0, 0.02
+# A series of over a century is a list of rows, and is refused.
 MOST_MONTHS = 1200
 
 _BASE, _MOVE, _TREND, _RAMP, _EPISODE, _SEASON, _NEXT_SEASON = range(7)
+# The parts of the state that add up to a month's log ratio.
 _SEEN = np.array([1.0, 1, 0, 0, 1, 1, 0])
 _CALM, _IN_RAMP, _IN_EPISODE = range(3)
 _USUAL, _JUMP, _RAMP_STARTS, _RAMP_GOES_ON, _EPISODE_STARTS, _EPISODE_GOES_ON = range(6)

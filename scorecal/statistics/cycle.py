@@ -1,13 +1,22 @@
 """PDs and the economic cycle in the one-factor Gaussian model (Vasicek)."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, owens_t
 
-from scorecal.core.arguments import as_groups, need_list, per_row, probabilities, shaped_like, share
+from scorecal.core.arguments import (
+    SeriesLike,
+    as_groups,
+    need_list,
+    per_row,
+    probabilities,
+    shaped_like,
+    share,
+)
 from scorecal.core.arrays import Floats
 from scorecal.core.errors import ScorecalError, UnsuitableError
 
@@ -16,6 +25,12 @@ def conditional_pds(pds: Floats, factor: Floats | float, correlation: Floats | f
     return ndtr((ndtri(pds) - np.sqrt(correlation) * factor) / np.sqrt(1 - correlation))
 
 
+@overload
+def point_in_time(pds: float, factor: ArrayLike = -1.0, correlation: float = 0.03) -> float: ...
+@overload
+def point_in_time(pds: SeriesLike, factor: ArrayLike = -1.0, correlation: float = 0.03) -> "pd.Series": ...
+@overload
+def point_in_time(pds: ArrayLike, factor: ArrayLike = -1.0, correlation: float = 0.03) -> Floats: ...
 def point_in_time(pds: ArrayLike, factor: ArrayLike = -1.0, correlation: float = 0.03) -> Any:
     """The PDs of one state of the economy, from through-the-cycle PDs.
 
@@ -44,6 +59,14 @@ def point_in_time(pds: ArrayLike, factor: ArrayLike = -1.0, correlation: float =
     return shaped_like(conditional_pds(probabilities(pds), per_row(factor, "factor", pds), rho), pds, "pd")
 
 
+@overload
+def through_the_cycle(pds: float, factor: ArrayLike = -1.0, correlation: float = 0.03) -> float: ...
+@overload
+def through_the_cycle(
+    pds: SeriesLike, factor: ArrayLike = -1.0, correlation: float = 0.03
+) -> "pd.Series": ...
+@overload
+def through_the_cycle(pds: ArrayLike, factor: ArrayLike = -1.0, correlation: float = 0.03) -> Floats: ...
 def through_the_cycle(pds: ArrayLike, factor: ArrayLike = -1.0, correlation: float = 0.03) -> Any:
     """The inverse of `point_in_time`: Φ(√(1 − ρ)·Φ⁻¹(PD) + √ρ·z).
 

@@ -19,6 +19,7 @@ from scorecal.store.log import Approval, Log, locked
 from scorecal.store.overrides import at_level
 from scorecal.store.schema import Json
 
+# An effective date further from today than this is more likely a slip in the year.
 _YEAR = timedelta(days=366)
 # A decided level that is this many times the proposed one, or as far below, is more likely a slip of the decimal point.
 _FAR_LEVEL = 3

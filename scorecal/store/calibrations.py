@@ -74,7 +74,7 @@ class StoredCalibration(Schema):
 
     def opened(self) -> Calibration:
         curve, band = self.curve, self.band
-        opened = {
+        opened: dict[str, Any] = {
             "score": self._score_type(),
             "curve": Curve(np.array(curve.knots), np.array(curve.log_odds), curve.extends),
             "band": band and Band(band.name, *map(np.array, (band.knots, band.variance, band.covariance))),

@@ -13,8 +13,8 @@ import pytest
 ENGINES = [
     "sqlite",
     "duckdb",
-    "postgresql",
-    "mysql",
+    pytest.param("postgresql", marks=pytest.mark.external),
+    pytest.param("mysql", marks=pytest.mark.external),
     pytest.param("spark", marks=pytest.mark.xdist_group("spark")),
 ]
 TYPES = {

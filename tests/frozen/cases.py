@@ -17,6 +17,8 @@ from scorecal.review.analysis import METHODS_REVISION, analyse
 from scorecal.runs.inputs import read
 
 FROZEN = Path(__file__).with_name("results.json")
+# The revision of the methods in the latest release.
+RELEASED_REVISION = 2
 FIRST = np.datetime64("2020-01")
 EARLIER, TODAY = "2023-12-31", "2024-12-31"
 
@@ -165,6 +167,13 @@ def figures(case):
     return found | {"": {key: _checksum(part) for key, part in results.items()}}
 
 
-if __name__ == "__main__":
+def freeze():
+    """Keep today's figures. Under a released revision that would hide a move, so it is refused."""
+    if METHODS_REVISION <= RELEASED_REVISION:
+        raise SystemExit("Raise METHODS_REVISION first: stored runs were made under this one.")
     cases = ",\n".join(f" {json.dumps(case)}: {json.dumps(figures(case))}" for case in CASES)
     FROZEN.write_text(f'{{"methods": {METHODS_REVISION}, "cases": {{\n{cases}\n}}}}\n')
+
+
+if __name__ == "__main__":
+    freeze()

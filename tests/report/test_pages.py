@@ -128,6 +128,7 @@ def test_a_screen_sheet_prints_its_top_and_says_so(written):
     assert short.print_area.endswith("$15") and not short.oddFooter.center.text
 
 
+@pytest.mark.external
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 def test_libreoffice_prints_the_pages_that_were_planned(tmp_path):
     long = sheet_of(table(500), screen=True)

@@ -95,6 +95,7 @@ def test_the_fixed_scores_reach_every_branch_of_the_rule(runs):
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.external
 def test_every_match_is_true_and_no_formula_fails(runs, recalculated, name):
     sheet, written = recalculated[name], formulas(sheet_of(runs[name].report))
     matches = [at for at, formula in written.items() if re.search(r"(AND|MAX)\(ABS", formula)]
@@ -109,6 +110,7 @@ def test_every_match_is_true_and_no_formula_fails(runs, recalculated, name):
 
 @pytest.mark.filterwarnings("ignore::scorecal.ScorecalWarning")
 @pytest.mark.parametrize("name", TYPED)
+@pytest.mark.external
 def test_a_typed_score_gets_its_pd_and_causes_no_mismatch(runs, recalculated, name):
     sheet = recalculated[f"typed {name}"]
     for card, score in TYPED[name].items():
@@ -120,6 +122,7 @@ def test_a_typed_score_gets_its_pd_and_causes_no_mismatch(runs, recalculated, na
     assert first_row(sheet, "Every line matches")[1].value == "Pass"
 
 
+@pytest.mark.external
 def test_a_typed_segment_gets_its_own_level(runs, recalculated):
     calibration = runs["segments"].calibrations["app"]
     pd = first_row(recalculated["typed segments"], "app")[-3].value
@@ -127,6 +130,7 @@ def test_a_typed_segment_gets_its_own_level(runs, recalculated):
     assert pd > 1.3 * calibration.overall().predict(555)
 
 
+@pytest.mark.external
 def test_a_changed_count_shows_as_a_mismatch(recalculated):
     sheet = recalculated["tampered"]
     assert first_row(sheet, "Every line matches")[1].value == "Fail"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from openpyxl.utils.escape import unescape
 
 from scorecal.core.errors import ScorecalError
+from scorecal.report.cells import sheet_names
 from scorecal.report.content import (
     Bar,
     Charts,
@@ -29,7 +30,6 @@ from scorecal.report.content import (
     Waterfall,
 )
 from scorecal.report.theme import load_look
-from scorecal.report.xlsx.cells import sheet_names
 from scorecal.report.xlsx.grid import Need, share_columns
 from scorecal.report.xlsx.workbook import write_workbook
 

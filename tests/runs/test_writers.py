@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import scorecal as sc
-from scorecal.report.xlsx.cells import put
+from scorecal.report.cells import put
 from tests.support import DATED, config, loans
 
 

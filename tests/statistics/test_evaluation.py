@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,4 +125,8 @@ def test_groups_are_tested_at_their_mean_pd():
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_holm_equals_statsmodels(p_values):
-    assert holm(np.array([*p_values, np.nan]))[:-1] == approx(multipletests(p_values, method="holm")[1])
+    with patch(
+        "gc.collect"
+    ):  # statsmodels collects garbage at every call, which takes far longer than the test.
+        expected = multipletests(p_values, method="holm")[1]
+    assert holm(np.array([*p_values, np.nan]))[:-1] == approx(expected)

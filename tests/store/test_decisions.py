@@ -251,7 +251,7 @@ def test_a_saved_fit_with_segments_keeps_its_levels_and_its_error_through_an_ove
 def test_a_table_of_probabilities_is_tested_and_reported(tmp_path):
     data = book(rows=9000).assign(points=lambda frame: truth(frame["points"]))
     bands = pd.cut(data["points"], [0, 0.02, 0.05, 0.12, 1])
-    lookup = {str(band): pd for band, pd in data["points"].groupby(bands).mean().items()}
+    lookup = {str(band): pd for band, pd in data["points"].groupby(bands, observed=False).mean().items()}
     run = sc.run(adopted(tmp_path, {"lookup": lookup}, cards={"app": {"score": "points"}}), data=data)
     assert card(run)["decision"] == "keep"
     assert run.calibrations["app"].predict([0, 1]).tolist() == approx(

@@ -6,9 +6,11 @@ from scorecal.core.wording import phrase
 from scorecal.data.assumptions.issue import MATERIAL, DataIssue, Extract, toml_key
 from scorecal.data.strata import UNKNOWN_AGE, RowStatus, month_text
 
+# A panel stops a run if over this share of its snapshots are missing or blank, since each can hide a default.
 _COMMON_GAPS = 0.05
 # More lost months than this are the way the extract was made, and not a few missing files.
 _MOST_LOST_MONTHS = 3
+# Defaults without a date stop a run from this share of all defaults, and this number.
 _MOST_UNDATED_SHARE = 0.1
 _FEWEST_UNDATED = 10
 

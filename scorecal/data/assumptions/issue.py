@@ -17,6 +17,7 @@ from scorecal.data.strata import Strata
 
 # A run stops where the default rate would be wrong by this share, and the data show it by this many standard errors.
 MATERIAL, CLEAR_Z = 0.05, 4.0
+# Scores predict defaults in at most this many bands, with about this many defaults in each.
 _MOST_BANDS, _BAND_DEFAULTS = 20, 10
 
 

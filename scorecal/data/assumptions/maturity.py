@@ -26,6 +26,7 @@ from scorecal.data.strata import RowStatus, month_end, month_number, month_of, m
 CLEAR_ODDS = 50.0
 # Real moves of the default rate, as the share of it that is left, with their prior probabilities.
 _MOVES = {1.0: 0.55, 2.5: 0.2, 0.65: 0.13, 0.45: 0.08, 0.3: 0.035, 0.2: 0.005}
+# How many months ago a real move may have begun.
 _MOVE_MONTHS = np.array([2, 4, 6, 9, 12, 18, 24])
 # The share of the horizon that passes before any default can show. Some extracts mark them only at its end.
 _LAGS = np.array([0, 0.25, 0.5, 0.99])
@@ -35,6 +36,11 @@ _SCATTER = np.array([8.0, 60.0])[:, None, None]
 _STRAY_DEFAULTS = 0.01
 # Where defaults have dates, it is enough that this many are missing after the last one.
 _MISSED_DEFAULTS = 12
+# An extract usually holds loans up to the month in which it was made. These are the prior probabilities that its
+# outcomes end before its newest loans, and with them.
+_ENDS_BEFORE, _ENDS_WITH = 0.3, 0.7
+# Only newest cohorts with under this share of the earlier ones' defaults, for their scores, are looked into.
+_FALLEN_TO = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +197,7 @@ def _shortfall(
     latest, earlier = (
         defaults[at].sum() / (predicted[at].sum() + 1e-9) for at in (month > newest - 2, month <= newest - 2)
     )
-    if latest > earlier / 2:
+    if latest > _FALLEN_TO * earlier:
         return None
 
     def shown_by(end: float) -> Floats:
@@ -199,9 +205,8 @@ def _shortfall(
         age, lags = (end + 0.5 - month[:, None] - np.arange(span)) / horizon, _LAGS[:, None, None]
         return np.clip((age - lags) / (1 - lags), 0, 1).mean(axis=2)
 
-    # An extract usually holds loans up to the month in which it was made.
-    ends = dict.fromkeys(range(newest - horizon, newest), 0.3 / horizon)
-    ends |= dict.fromkeys(range(newest, newest + span + 1), 0.7 / (span + 1))
+    ends = dict.fromkeys(range(newest - horizon, newest), _ENDS_BEFORE / horizon)
+    ends |= dict.fromkeys(range(newest, newest + span + 1), _ENDS_WITH / (span + 1))
     # The as-of date may be right, and the loans later than their period's first day.
     if as_of and newest + horizon <= as_of < newest + horizon + span - 1:
         ends[as_of] = 1.0

@@ -12,16 +12,20 @@ from scorecal.core.outcomes import BAD, UNKNOWN
 from scorecal.core.ranking import ranking
 from scorecal.core.wording import phrase
 from scorecal.data.assumptions.issue import DataIssue, Extract
-from scorecal.data.cohorts import WINDOW_MONTHS
+from scorecal.data.cohorts import USUAL_HORIZON, WINDOW_MONTHS
 from scorecal.data.roles.accounts import is_owner, recurrence
 from scorecal.data.roles.dates import rough_days
 from scorecal.data.roles.state import spells
 from scorecal.data.strata import RowStatus
 from scorecal.io.survey import Profile
 
+# Over this share of blank outcomes, leaving them out could overstate the default rate by a sixth.
 MOST_BLANK = 0.15
+# The flagged accounts that are followed to tell a state from an outcome.
 _MOST_ACCOUNTS = 3_000
+# A value in more rows than this is a branch or a product, and no account.
 _MOST_SNAPSHOTS = 200
+# A column that ranks defaults with this Gini is a score, and no id.
 _SCORE_GINI = 0.2
 
 
@@ -88,7 +92,7 @@ def undeclared_id(extract: Extract) -> Iterator[DataIssue]:
     for date in sample.start_dates:
         days = rough_days(date) if days is None else days
     for column in sample.ids:
-        found = recurrence(column, days, sample.bad, sample.rows, settings.horizon_months or 12)
+        found = recurrence(column, days, sample.bad, sample.rows, settings.horizon_months or USUAL_HORIZON)
         if found is None or found.others > _MOST_SNAPSHOTS * (1 if days is None else 50):
             continue
         if found.snapshots or (
@@ -153,7 +157,7 @@ def state_as_outcome(extract: Extract) -> Iterator[DataIssue]:
     home = np.repeat([stratum for _, stratum in parts], [len(owners) for owners, _ in parts])
     share = followed.sum() / len(flagged)
     never = (present.sum() - len(flagged)) * share, cells.sizes[chosen].sum() * share - len(account)
-    horizon = settings.horizon_months or 12
+    horizon = settings.horizon_months or USUAL_HORIZON
     found = spells(account, strata.month[home], strata.bad[home], horizon, never)
     if found and found.sign:
         said = phrase(

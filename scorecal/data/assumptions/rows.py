@@ -13,7 +13,10 @@ from scorecal.data.strata import RowStatus
 # rows that it keeps, or if all that it drops are the second factor as risky. No product differs from another by so
 # much.
 _RISKIER_LABEL, _RISKIER_REST = 3, 20
+# Fewer lost defaults than this stop no run, since they may be chance.
 _FEWEST_DEFAULTS = 10
+# The share of defaults from which a dropped label is mostly defaults.
+_MOSTLY = 0.5
 
 
 def selects_on_outcome(extract: Extract) -> Iterator[DataIssue]:
@@ -29,7 +32,7 @@ def selects_on_outcome(extract: Extract) -> Iterator[DataIssue]:
         lost_rows = sum(group.rows for group in own)
         lost = sum(group.defaults for group in own)
         by_label = any(
-            group.defaults > max(group.rows * max(0.5, _RISKIER_LABEL * rate), MATERIAL * defaults)
+            group.defaults > max(group.rows * max(_MOSTLY, _RISKIER_LABEL * rate), MATERIAL * defaults)
             for group in own
         )
         if lost >= _FEWEST_DEFAULTS and (by_label or lost > _RISKIER_REST * rate * lost_rows):

@@ -18,6 +18,11 @@ from scorecal.io.columns import distinct
 _NAMED, _UNNAMED = 1.1, 2.5
 # By what factor a table's column of frequencies must change them.
 _COUNTED = 1.25
+# A column that is not named as a weight is taken for one only above this default rate, which few real books reach.
+_SAMPLED_RATE = 0.15
+# Rows are taken for a development sample whose odds are over this many times its population's, if they lie this share
+# of the way to it.
+_UNBALANCED, _MOST_OF_THE_WAY = 2, 0.75
 
 
 def undeclared_weight(extract: Extract) -> Iterator[DataIssue]:
@@ -54,7 +59,7 @@ def undeclared_weight(extract: Extract) -> Iterator[DataIssue]:
             matters = max(fall, 1 / fall) > _NAMED
         else:
             by_outcome = np.ptp(weight[bad]) == np.ptp(weight[~bad]) == 0
-            matters = fall > _UNNAMED and plain > 0.15 and (by_outcome or is_tally(column))
+            matters = fall > _UNNAMED and plain > _SAMPLED_RATE and (by_outcome or is_tally(column))
         if matters and abs(plain - weighted) > CLEAR_Z * error:
             yield DataIssue(
                 phrase("assumption.weight", column=column.name, shown=plain, weighted=weighted),
@@ -86,7 +91,7 @@ def development_sample(extract: Extract) -> Iterator[DataIssue]:
             continue
         shown = float(weight @ strata.bad / weight.sum())
         gap = logit(sample) - logit(population)
-        if abs(gap) > np.log(2) and (logit(shown) - logit(population)) / gap > 0.75:
+        if abs(gap) > np.log(_UNBALANCED) and (logit(shown) - logit(population)) / gap > _MOST_OF_THE_WAY:
             factor = float(np.exp(gap))
             yield DataIssue(
                 phrase("assumption.sampled", card=name, shown=shown, sample=sample, population=population),

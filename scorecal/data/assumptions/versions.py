@@ -12,7 +12,10 @@ from scorecal.data.strata import month_end, month_text
 # The defaults that the scores predict must jump by this factor from one cohort to the next and stay there, while the
 # defaults themselves clearly miss that jump.
 _JUMP = 1.25
+# The months on either side of a jump that are compared.
 _AROUND = 12
+# The first share of the jump must come in one cohort, and the defaults must follow under the second.
+_AT_ONCE, _FOLLOWED = 0.7, 0.5
 
 
 def new_score_version(extract: Extract) -> Iterator[DataIssue]:
@@ -35,8 +38,8 @@ def new_score_version(extract: Extract) -> Iterator[DataIssue]:
             z = np.abs(jump - followed) / np.sqrt(1 / before[3] + 1 / after[3])
             found = (
                 (np.abs(jump) > np.log(_JUMP))
-                & (at_once > 0.7)
-                & (np.abs(followed / jump) < 0.5)
+                & (at_once > _AT_ONCE)
+                & (np.abs(followed / jump) < _FOLLOWED)
                 & (z > CLEAR_Z)
             )
         if found.any():

@@ -13,7 +13,16 @@ from scorecal.core.arrays import Integers, Mask
 
 Sign = Literal["short", "long", "late"]
 
+# Fewer spells than this say nothing of a flag.
 _FEWEST_SPELLS = 15
+# A spell is short under the first number of horizons and long over the second. A flag is a state if this share of its
+# spells are.
+_SHORT, _LONG, _TELLING_SHARE = 0.6, 1.5, 0.4
+# It is a state too if accounts' first rows are flagged under this share as often as a flag that looks ahead would be.
+_FIRST_ROWS = 0.2
+# Flags that last a further row less often than this, in accounts of which over the second share go on, are drawn
+# afresh.
+_LASTING, _GOING_ON = 0.35, 0.2
 
 
 @dataclass(frozen=True)
@@ -55,21 +64,23 @@ def spells(
     # Flags drawn afresh for each row are no state: a state lasts, or ends the account.
     watched = flagged & (month < month.max())
     goes_on, stays = np.roll(follows, -1)[watched], np.roll(follows & flagged, -1)[watched]
-    if stays.sum() < (0.35 + onset / 2) * goes_on.sum() and goes_on.sum() > 0.2 * watched.sum():
+    if stays.sum() < (_LASTING + onset / 2) * goes_on.sum() and goes_on.sum() > _GOING_ON * watched.sum():
         return None
 
     length = month[stops] - month[starts] + step
     room = month.max() - month[starts] + step
-    brief, lasting = 0.6 * horizon, 1.5 * horizon + step
+    brief, lasting = _SHORT * horizon, _LONG * horizon + step
     signs: dict[Sign, tuple[Mask, Mask]] = {
         "short": (room > brief, length <= brief),
         "long": (room > lasting, length > lasting),
     }
     for sign, (tested, shows) in signs.items():
-        if (tested := tested & seen_start).sum() >= _FEWEST_SPELLS and (share := shows[tested].mean()) > 0.4:
+        if (tested := tested & seen_start).sum() >= _FEWEST_SPELLS and (
+            share := shows[tested].mean()
+        ) > _TELLING_SHARE:
             return Spells(sign, float(share), onset / step)
     accounts, first_flagged = (~follows).sum() + never[0], (~follows[starts]).sum()
     expected = accounts * (1 - (1 - onset) ** (horizon / step))
-    if expected >= 2 * _FEWEST_SPELLS and first_flagged < 0.2 * expected:
+    if expected >= 2 * _FEWEST_SPELLS and first_flagged < _FIRST_ROWS * expected:
         return Spells("late", float(first_flagged / accounts), onset / step)
     return Spells(None, 0.0, onset / step) if (seen_start & (room > brief)).sum() >= _FEWEST_SPELLS else None

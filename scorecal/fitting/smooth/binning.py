@@ -21,6 +21,7 @@ _KNOTS = np.concatenate([[-4.0, -3.5, -3.1], 0.2 * np.arange(-14, 15), [3.1, 3.5
 _TAIL_ROWS = 3
 # Distances from the outer deciles, in units of the gap between them.
 _WILD = np.pi * 1000.0 ** np.arange(1, 5)
+# The normal score of the ninth decile.
 _DECILE = 1.2816
 # Further out than this many standard deviations, every curve has long reached a PD of 0 or 1.
 _FARTHEST = 1e5

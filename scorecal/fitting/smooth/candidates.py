@@ -31,6 +31,7 @@ _ROUGHNESS_OF_OTHERS = np.array([0.28, 0.53, 0.16, 0.03])
 # The position of Platt's line by axis, roughness and shape.
 PLATT = (0, 0, 0)
 
+# The shapes are tabulated at normal scores this far apart.
 _STEP = 0.02
 _RANKS = np.arange(-6.1, 6.1, _STEP)
 

@@ -17,6 +17,7 @@ from scorecal.fitting.smooth.average import Average, average_of
 # enough to rank by, too little to bias a PD.
 _LEAST_SLOPE = 0.01
 _WEAK = 0.1
+# A curve that rises by less than this in all is refused as flat.
 _FLAT = 1e-6
 # An end segment may be this much steeper than the outer tenth of the rows before it is tamed.
 _STEEPEST_END = 1.5

@@ -18,6 +18,7 @@ _PILOT_LEVEL, _PILOT_SLOPE, _PILOT_ROUGHNESS = 30.0, 2.0, 0.8
 _PILOT_WAVES = 8
 # Where the quadratic misses the log-likelihood of an axis's curve by more than this, it is taken afresh.
 _MISS = 0.5
+# The quadratic is taken afresh at most this often.
 _PASSES = 6
 # An axis this far behind the best in log evidence has no say.
 _HOPELESS = 7.0

@@ -9,7 +9,7 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
@@ -70,7 +70,7 @@ def decoded(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, float
     decoder = codecs.getincrementaldecoder(encoding)()
     utf8 = codecs.lookup(encoding).name == "utf-8"
     try:
-        with path.open("rb") as raw, UNPACK.get(path.suffix.lower(), lambda same: same)(raw) as stream:
+        with path.open("rb") as raw, UNPACK.get(path.suffix.lower(), nullcontext)(raw) as stream:
             total = max(path.stat().st_size, 1)
             while piece := stream.read(size):
                 ready = utf8 and piece.isascii() and not decoder.getstate()[0]

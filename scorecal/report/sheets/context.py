@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeGuard
 from scorecal.config.model import Config
 from scorecal.core.calibration import Calibration
 from scorecal.core.wording import Wording
+from scorecal.report.cells import one_line, sheet_names
 from scorecal.report.content import (
     Block,
     Column,
@@ -22,7 +23,6 @@ from scorecal.report.content import (
     Undefined,
     Value,
 )
-from scorecal.report.xlsx.cells import one_line, sheet_names
 from scorecal.results.card import CardResult
 from scorecal.results.forecasts import Forecast, Unsuitable
 from scorecal.results.lights import Light

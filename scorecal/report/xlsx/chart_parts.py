@@ -27,9 +27,9 @@ from openpyxl.drawing.text import (
     RichTextProperties,
 )
 
+from scorecal.report.cells import one_line
 from scorecal.report.theme import Theme
 from scorecal.report.xlsx.axes import Scale
-from scorecal.report.xlsx.cells import one_line
 from scorecal.report.xlsx.styles import WHITE, ems, tint
 
 NativeChart: TypeAlias = BarChart | LineChart | ScatterChart

@@ -22,10 +22,10 @@ from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
 from scorecal.io.writers import sheet_text
+from scorecal.report.cells import on_sheet, one_line, put
 from scorecal.report.content import Axis, CategoryChart, Chart, Numbers, Series, Waterfall, XYChart
 from scorecal.report.theme import Look
 from scorecal.report.xlsx.axes import Scale, scale_for
-from scorecal.report.xlsx.cells import on_sheet, one_line, put
 from scorecal.report.xlsx.chart_parts import NO_MARKER, UNSEEN, NativeChart, Parts, solid, stroke
 from scorecal.report.xlsx.formulas import cells_at
 from scorecal.report.xlsx.styles import ems, tint

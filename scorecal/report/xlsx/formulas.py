@@ -7,8 +7,8 @@ from openpyxl.utils import get_column_letter
 
 from scorecal.core.errors import suggestion
 from scorecal.core.wording import Wording
+from scorecal.report.cells import on_sheet, one_line
 from scorecal.report.content import Formula
-from scorecal.report.xlsx.cells import on_sheet, one_line
 from scorecal.report.xlsx.page import Page, Placement
 
 # Quoted text is matched only so that it is passed over. The functions with a dot in their name, and IFNA,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, pairwise
 
 from scorecal.core.errors import ScorecalError
+from scorecal.report.cells import one_line
 from scorecal.report.content import (
     Beside,
     Block,
@@ -18,7 +19,6 @@ from scorecal.report.content import (
     Text,
 )
 from scorecal.report.theme import Look
-from scorecal.report.xlsx.cells import one_line
 from scorecal.report.xlsx.grid import Need, share_columns
 from scorecal.report.xlsx.page import (
     END_MARGIN,

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scorecal.io.writers import FIRST_DAY
+from scorecal.report.cells import clean, one_line
 from scorecal.report.content import Format, Formula, Input, Lamp, Link, Number, Undefined, Value
 from scorecal.report.theme import Look
-from scorecal.report.xlsx.cells import clean, one_line
 from scorecal.report.xlsx.styles import Style, tint
 
 CODES: dict[Format, str] = {

@@ -20,9 +20,9 @@ from openpyxl.worksheet.pagebreak import Break
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
+from scorecal.report.cells import clean, on_sheet, one_line, put, sheet_names
 from scorecal.report.content import Formula, Input, Link, Sheet
 from scorecal.report.theme import Look
-from scorecal.report.xlsx.cells import clean, on_sheet, one_line, put, sheet_names
 from scorecal.report.xlsx.chart_parts import EMU
 from scorecal.report.xlsx.charts import ChartData, native_chart
 from scorecal.report.xlsx.formulas import References, cell_at, cells_at

@@ -11,6 +11,8 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase
 from scorecal.data.cells import Cells
+from scorecal.results.checks import Role
+from scorecal.results.forecasts import SplitKind
 from scorecal.results.lights import Light, Statistic
 from scorecal.results.reference import Mix, Reference
 from scorecal.review.card import Card
@@ -47,11 +49,11 @@ class BacktestSample:
     held-out rows. `error` is that of the fit behind the PDs; None where the fit and the test are not independent.
     """
 
-    role: str
+    role: Role
     cells: Cells
     parts: list[tuple[Mask, Calibration]]
     error: FitError | None = None
-    split: str | None = None
+    split: SplitKind | None = None
 
     @property
     def strata(self) -> Mask:

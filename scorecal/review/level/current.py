@@ -9,17 +9,19 @@ from scorecal.core.arrays import Floats, Integers
 from scorecal.core.calibration import Calibration
 from scorecal.data.cohorts import Cohorts
 from scorecal.data.strata import month_text
-from scorecal.results.level import Current, SeriesMonth
+from scorecal.results.level import Current, SeriesKind, SeriesMonth
 from scorecal.review.samples import Samples
 from scorecal.review.vintages import Vintages
 from scorecal.statistics.current import CurrentLevel, current_level
 
+# The months that the current level reads: enough to tell a season from a move.
 SERIES_MONTHS = 48
 # How far past a series next quarter's loans are forecast. The latest young cohorts have shown few defaults, so their
 # level is itself a forecast.
 AHEAD = {"calendar": 6, "cohort": 0, "mature": 10}
 # The same defaults are summed by cohort, and not by calendar month, where that makes them this many times as likely.
 COHORT_ODDS = 100.0
+# A forecast mean PD is held below 1.
 _HIGHEST = 0.999
 
 
@@ -27,7 +29,7 @@ _HIGHEST = 0.999
 class _Series:
     """A series of defaults and of those expected, summed `by` one kind of month, and what the model makes of it."""
 
-    by: str
+    by: SeriesKind
     months: Integers
     defaults: Floats
     expected: Floats
@@ -35,7 +37,9 @@ class _Series:
     level: CurrentLevel
 
     @classmethod
-    def of(cls, by: str, defaults: Floats, expected: Floats, *, booked_late: bool = False) -> "_Series":
+    def of(
+        cls, by: SeriesKind, defaults: Floats, expected: Floats, *, booked_late: bool = False
+    ) -> "_Series":
         """From sums for each month since year 0."""
         held = np.flatnonzero(expected)
         months = np.arange(held[0], held[-1] + 1)[-SERIES_MONTHS if by == "mature" else 0 :]

@@ -16,7 +16,7 @@ from scorecal.core.wording import Phrase, phrase
 from scorecal.data.cohorts import Cohorts
 from scorecal.data.portfolio import Unscored
 from scorecal.data.strata import month_from_text
-from scorecal.results.level import Current, Year
+from scorecal.results.level import Current, LevelBasis, Year
 from scorecal.results.rates import Months
 from scorecal.review.card import InForce
 from scorecal.review.measures import mean_pd, step_to
@@ -30,7 +30,7 @@ class Member:
 
     name: str
     target: Target
-    basis: str
+    basis: LevelBasis
     cohorts: Cohorts
     unscored: Unscored | None
     samples: Samples

@@ -16,10 +16,11 @@ from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase, phrase
 from scorecal.data.cohorts import WINDOW_DEFAULTS, WINDOW_MONTHS, window_of
 from scorecal.results.checks import Criterion
+from scorecal.results.level import LevelBasis
 from scorecal.results.reference import Reference
 from scorecal.review.card import Card
-from scorecal.review.evidence import criterion
 from scorecal.review.level.long_run import History, Member, at_own_average, carried, history_of, own_years
+from scorecal.review.lights import criterion
 from scorecal.review.measures import at_rate, mean_pd, step_to
 
 
@@ -35,7 +36,7 @@ class Level:
         lacks_years: Whether a long-run average has years without scores.
     """
 
-    basis: str
+    basis: LevelBasis
     rate: float
     mean: float
     window: Mask

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from scorecal.data.cohorts import USUAL_HORIZON
 from scorecal.data.roles.accounts import (
     find_arrears,
     find_buckets,
@@ -19,8 +20,6 @@ from scorecal.data.roles.state import Spells, spells
 from scorecal.data.strata import month_number
 from scorecal.io.ids import read_ids
 from scorecal.io.survey import Profile, Survey
-
-_USUAL_HORIZON = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +121,7 @@ def _is_panel(id: Profile, date: DateColumn, found: Survey) -> bool:
     # The first rows of a large panel may hold only its first month.
     if found.partial and len(np.unique(date.days)) <= 2 and find_arrears(found.columns):
         return True
-    repeats = recurrence(id, date.days, np.zeros(found.rows, dtype=bool), np.ones(found.rows), _USUAL_HORIZON)
+    repeats = recurrence(id, date.days, np.zeros(found.rows, dtype=bool), np.ones(found.rows), USUAL_HORIZON)
     return repeats is not None and repeats.snapshots
 
 
@@ -131,5 +130,5 @@ def _spells(id: Profile, date: DateColumn, outcome: Outcome) -> Spells | None:
     known = ~np.isnat(date.days) & ~np.isnan(outcome.defaults)
     account = pd.factorize(read_ids(id.cells)[known])[0]
     return spells(
-        account, month_number(date.days[known]), outcome.defaults[known] == 1, _USUAL_HORIZON, (0, 0)
+        account, month_number(date.days[known]), outcome.defaults[known] == 1, USUAL_HORIZON, (0, 0)
     )
