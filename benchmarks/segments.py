@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from benchmarks.check_results import approval, levelled
+from benchmarks.verdicts import approval, levelled
 
 ROWS, MONTHS = 40_000, 36
 # The number of segments, the spread of their true levels, and what happens to the first of them.

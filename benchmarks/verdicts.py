@@ -1,6 +1,6 @@
 """How often the lights and decisions are right, on seeded synthetic books.
 
-python -m benchmarks.check_results [--runs 400]
+python -m benchmarks.verdicts [--runs 400]
 """
 
 import argparse
