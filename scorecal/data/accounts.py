@@ -158,16 +158,10 @@ class IdColumn:
 
 
 def _repeats(ids: NDArray[np.uint64], named: Mask) -> bool:
-    """Whether any id occurs twice.
-
-    Where ids repeat at all, a small share of them nearly always shows it, and saves sorting the rest.
-    """
-    for chosen in (named & (ids < np.uint64(1 << 57)), named):
-        ordered = ids[chosen]
-        ordered.sort()
-        if len(run_starts(ordered)) < len(ordered):
-            return True
-    return False
+    """Whether any id occurs twice."""
+    ordered = ids[named]
+    ordered.sort()
+    return len(run_starts(ordered)) < len(ordered)
 
 
 def count_sketch(ids: NDArray[np.uint64]) -> str | None:

@@ -52,10 +52,7 @@ def read_portfolio(
             )
         fields = [field for field in fields if field not in joins[-1].fields]
     first = next(iter(columns.values()))
-    one_book = not any(column.where_fields for column in columns.values())
-    sampler = Sampler(
-        settings, (field.name for field in reduction.fields(columns)), one_book=one_book, joins=joins
-    )
+    sampler = Sampler(settings, (field.name for field in reduction.fields(columns)), joins=joins)
     with ThreadPoolExecutor(1) as pool:
         fingerprints = pool.submit(source.fingerprints, fields)
         for reader, batch, chunk in source.scan(fields, progress, also=sampler.positions):

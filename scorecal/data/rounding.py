@@ -45,9 +45,7 @@ class Scores:
             known, new = rounded(known, self.step, codes), rounded(new, self.step, codes)
             values = np.union1d(known, new)
         self.values = values
-        return _looked_up(np.searchsorted(values, new).astype(np.int32), number), np.searchsorted(
-            values, known
-        )
+        return np.searchsorted(values, new).astype(np.int32)[number], np.searchsorted(values, known)
 
 
 def _distinct(score: Floats) -> tuple[Floats, Integers]:
@@ -87,15 +85,6 @@ def _distinct_rounded(score: Floats, step: float, codes: Sequence[float]) -> tup
     filled[cell] = True
     middles = _middle(np.flatnonzero(filled[: high - low + 1]) + low, step)
     return np.concatenate([middles, others]), (np.cumsum(filled, dtype=np.int32) - 1)[cell]
-
-
-def _looked_up(table: Integers, number: Integers) -> Integers:
-    """`table[number]`. In parts, since numpy first widens the indices, and that copy should stay in the cache."""
-    found = np.empty(len(number), dtype=table.dtype)
-    for start in range(0, len(number), _WIDEST_POINTS):
-        part = slice(start, start + _WIDEST_POINTS)
-        table.take(number[part], out=found[part], mode="clip")
-    return found
 
 
 def _cell(probability: Floats, step: float) -> Floats:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from scorecal.config.data import DataSettings
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.labels import label_key
-from scorecal.data.cohorts import USUAL_HORIZON
 from scorecal.data.roles.accounts import is_owner, possible_ids
 from scorecal.data.roles.dates import DateColumn, as_dates, possible_dates, start_dates
 from scorecal.data.roles.others import find_ages, find_weight
@@ -33,8 +32,6 @@ HEAD_ROWS = 1_000
 # Of the defaults, and again of the other rows.
 MOST_ROWS = 20_000
 _MOST_PER_ROLE = 3
-# An id is taken as unique in a file once so many sampled defaults, over a whole horizon, have shown no repeat.
-_PROVING_DEFAULTS = 5_000
 _STATUS = r"status|state|stage|code|flag|class|estado|situa\w*|statut|stato|状态"
 
 
@@ -76,14 +73,10 @@ class Sampler:
         settings: DataSettings,
         named: Iterable[str],
         *,
-        one_book: bool = False,
         joins: Sequence[JoinedFile] = (),
     ) -> None:
-        """Start with the columns that the config has `named`.
-
-        `one_book` says that no card has rows of its own, which might be snapshots where the others are not.
-        """
-        self._may_stop, self._joins = one_book and not joins, joins
+        """Start with the columns that the config has `named`."""
+        self._joins = joins
         self._joined: dict[str, JoinedFile] = {}
         self._settings, self._named = settings, set(map(label_key, named))
         self._roles: list[list[Profile]] | None = None
@@ -92,8 +85,6 @@ class Sampler:
         self._cells: dict[str, list[pa.Array]] = {}
         self._positions: dict[str, int] = {}
         self._parts: list[tuple[NDArray[Any], ...]] = []
-        self._wanted: list[int] = []
-        self._file_start = 0
 
     @property
     def is_wanted(self) -> bool:
@@ -108,10 +99,7 @@ class Sampler:
         return list(self._cells)
 
     def positions(self, reader: Reader) -> list[int]:
-        """Where the chosen columns are in the file that is read next. The first file chooses them.
-
-        The list is emptied when the rest of that file has nothing more to show.
-        """
+        """Where the chosen columns are in the file that is read next. The first file chooses them."""
         if self._roles is None and self.is_wanted and (head := self._head(reader)):
             for file in self._joins:
                 known = {label_key(column.name) for column in head}
@@ -123,8 +111,7 @@ class Sampler:
         self._positions = {
             name: keys.index(label_key(name)) for name in self._cells if label_key(name) in keys
         }
-        self._wanted, self._file_start = list(self._positions.values()), len(self._parts)
-        return self._wanted
+        return list(self._positions.values())
 
     def _head(self, reader: Reader) -> list[Profile]:
         first, options = reader.head(HEAD_ROWS), self._settings.read_options
@@ -155,7 +142,7 @@ class Sampler:
     def add(
         self, batch: Batch, chunk: Chunk, entries: Entries, interpreter: Interpreter, card: "ScoreColumn"
     ) -> None:
-        if not self._cells or (self._positions and not self._wanted):
+        if not self._cells:
             return
         strata, date = interpreter.met, interpreter.roles.get("date")
         size = len(entries.stratum)
@@ -181,28 +168,6 @@ class Sampler:
                 parts.append(plain(batch.columns[at].take(rows)))
             else:
                 parts.append(pa.nulls(len(rows)))
-        if self._may_stop and batch.done < 1 and self._ids_are_unique():
-            self._wanted.clear()
-
-    def _ids_are_unique(self) -> bool:
-        """Whether only ids are in question, and this file's rows so far rule out snapshots.
-
-        Snapshots less than a horizon apart would by now have repeated their defaults.
-        """
-        assert self._roles
-        dates, weights, ids, ages = self._roles
-        if dates or weights or ages or not self._settings.date:
-            return False
-        parts = self._parts[self._file_start :]
-        bad, days = (np.concatenate([part[at] for part in parts]) for at in (1, 4))
-        known = days[bad & ~np.isnat(days)].view(np.int64)
-        horizon = 30 * (self._settings.horizon_months or USUAL_HORIZON)
-        if len(known) < _PROVING_DEFAULTS or np.ptp(np.quantile(known, [0.02, 0.98])) < horizon:
-            return False
-        cells = (joined(self._cells[column.name][self._file_start :]).filter(bad) for column in ids)
-        # One look is enough: where ids recur, the whole file is sampled.
-        self._may_stop = all(len(distinct(column)[1]) == len(column) for column in cells)
-        return self._may_stop
 
     def finish(self, share: float = 1.0) -> UndeclaredColumns | None:
         """The sample, or None if there is nothing to look at.

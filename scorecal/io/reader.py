@@ -82,7 +82,7 @@ class Reader(Protocol):
     def notes(self) -> Collection[int]: ...
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        """Between batches the caller may take positions out of the list, which saves reading them if it can."""
+        """The rows in batches, each with the columns at these positions."""
 
     def head(self, rows: int) -> Batch:
         """Every column of up to so many of the first rows, at little cost. A bad row is left out."""

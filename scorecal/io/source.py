@@ -88,8 +88,7 @@ class Source:
     ) -> Iterator[tuple[Reader, Batch, Chunk]]:
         """Each chunk with the cells that it was made from, and their reader.
 
-        `also` gives the positions of further columns whose cells are wanted, unparsed. If the caller empties that
-        list on the way, later batches may lack them.
+        `also` gives the positions of further columns whose cells are wanted, unparsed.
         """
         sizes = [stamp[0] if stamp else 1 for stamp in self._stamps.values()] or [1]
         codes = {field.name: field.codes for field in fields if field.codes}
@@ -120,8 +119,7 @@ class Source:
         # A table of counts is small, and may name its totals in any column.
         whole_rows = self.options.counts
         needed = sorted(range(len(reader.header)) if whole_rows else {*parser.positions.values()}) or [0]
-        positions = sorted({*needed, *also})
-        for batch in reader.batches(positions):
+        for batch in reader.batches(sorted({*needed, *also})):
             chunk = parser.chunk(batch)
             numbers, words = summands(chunk, parser.positions)
             totals.add(
@@ -133,8 +131,6 @@ class Source:
             if batch.done >= 1:
                 totals.check()
             yield batch, chunk
-            if not also:
-                positions[:] = needed
         if not totals.rows:
             raise ScorecalError(f"{reader.name} is empty: it has a header but no rows. Check the export.")
         totals.check()

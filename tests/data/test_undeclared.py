@@ -8,8 +8,6 @@ from pytest import approx
 import scorecal as sc
 from benchmarks.extracts import loans, panel, performing, undersampled
 from benchmarks.false_stops import DATED, PANEL, stop
-from scorecal.data import undeclared
-from scorecal.io import source
 from scorecal.io.formats import text, typed
 from tests.data.test_assumptions import lines, rates, used
 
@@ -85,12 +83,9 @@ def test_a_row_number_does_not_hide_the_account():
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_an_id_is_read_only_until_it_has_proved_unique(closed, suffix, tmp_path, monkeypatch):
-    monkeypatch.setattr(undeclared, "_PROVING_DEFAULTS", 50)
+def test_an_id_is_judged_over_all_the_batches_of_a_file(closed, suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 20_000)
     monkeypatch.setattr(typed, "BATCH_ROWS", 700)
-    widths, chunk = [], source.Parser.chunk
-    monkeypatch.setattr(source.Parser, "chunk", lambda p, b: widths.append(len(b.columns)) or chunk(p, b))
 
     def saved(frame):
         path = tmp_path / f"a.{suffix}"
@@ -98,10 +93,9 @@ def test_an_id_is_read_only_until_it_has_proved_unique(closed, suffix, tmp_path,
         return path
 
     table = used(saved(closed.assign(loan_id=np.arange(len(closed)))), DATED)
-    assert (table.rows, table.defaults, max(widths), widths[-1]) == (len(closed), closed["bad"].sum(), 4, 3)
+    assert (table.rows, table.defaults) == (len(closed), closed["bad"].sum())
     halves = performing(panel(4000, seed=27, months=42)).query("month.dt.month % 4 == 0")
     assert lines(stop(saved(halves), PANEL))[0] == {"id": "account"}
-    assert widths[-1] == 4
 
 
 def test_a_file_with_only_its_header_is_called_empty(closed, tmp_path):

@@ -77,7 +77,7 @@ class Statistical:
         return first_batch(self, self.batches(range(len(self.header)), rows))
 
     def batches(self, positions: Sequence[int], rows: int | None = None) -> Iterator[Batch]:
-        positions, start, rows = list(positions), 0, rows or BATCH_ROWS
+        start, rows = 0, rows or BATCH_ROWS
         names = [self.header[position] for position in positions]
         codes = {name: set(filter(_SPECIAL.fullmatch, self.wanted.codes_of(name))) for name in names}
         tagged = any(codes.values()) and self.function in ("read_sas7bdat", "read_dta")

@@ -15,7 +15,6 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 
 from scorecal.core.errors import ScorecalError, listing
@@ -23,7 +22,6 @@ from scorecal.io.reader import SettingError, unreadable
 
 BLOCK_BYTES = 12 << 20
 LONGEST_LINE = 1 << 20
-_CACHED = 1 << 16
 
 
 def _only_member(raw: IO[bytes]) -> IO[bytes]:
@@ -138,17 +136,9 @@ def _long_line(text: bytes) -> int | None:
 
 
 def _count_lines(text: bytes) -> int:
-    """The number of lines.
-
-    In parts that fit the processor's cache, which is several times faster than `bytes.count`.
-    """
-    data, count, returns = np.frombuffer(text, np.uint8), 0, b"\r" in text
-    for start in range(0, len(data), _CACHED):
-        part = data[start : start + _CACHED + 1]
-        count += int(np.count_nonzero(part[:_CACHED] == ord("\n")))
-        if returns:
-            count += int(np.count_nonzero((part[:-1] == ord("\r")) & (part[1:] != ord("\n"))))
-    return count + text.endswith(b"\r")
+    """The number of line ends, be they LF, CRLF or CR."""
+    lone_returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
+    return text.count(b"\n") + lone_returns
 
 
 _LIMIT_LOCK = threading.RLock()

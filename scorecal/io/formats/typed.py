@@ -109,23 +109,14 @@ class Parquet:
             # Buffering ahead would keep every row group that has been read in memory.
             # The timestamps of Spark and Hive would by default be nanoseconds, which end in the year 2262.
             with pq.ParquetFile(self.path, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
-                for part in self._parts(file, positions, rows or BATCH_ROWS):
+                names = [self.header[position] for position in positions]
+                for part in file.iter_batches(rows or BATCH_ROWS, columns=names):
                     columns = {position: part.column(self.header[position]) for position in positions}
                     done = (start + len(part)) / file.metadata.num_rows
                     yield Batch(len(part), columns, numbered(self.name, start), done)
                     start += len(part)
         except (pa.ArrowException, OSError, KeyError) as error:
             raise unreadable(self.name, "Parquet", error) from error
-
-    def _parts(self, file: Any, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
-        """Row groups are read in runs of at least a batch, each with the columns that are wanted by then."""
-        groups, size = [], 0
-        for group in range(total := file.num_row_groups):
-            groups.append(group)
-            size += file.metadata.row_group(group).num_rows
-            if size >= BATCH_ROWS or group == total - 1:
-                yield from file.iter_batches(rows, groups, [self.header[position] for position in positions])
-                groups, size = [], 0
 
 
 class Feather:

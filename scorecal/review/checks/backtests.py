@@ -30,7 +30,7 @@ _FEWEST_YEARS = 3
 
 def check(review: CardReview) -> tuple[Backtests, dict[str, CheckResult]]:
     test_sample = review.test_sample
-    table = review.keyed
+    table = review.test_table
     light_policy = review.light_policy
     policy = review.config.policy
     scale = review.config.scale.master

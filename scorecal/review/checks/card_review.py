@@ -74,7 +74,7 @@ class CardReview:
     held-out rows.
 
     Attributes:
-        test_sample: The rows of the back-tests, whose table is `keyed`.
+        test_sample: The rows of the back-tests, whose table by PD is `test_table`.
         everything: The tested PDs on all mature rows.
         populations: The earlier and the current strata whose mix of scores is compared.
         mix: The mix that the current one is compared with.
@@ -86,7 +86,7 @@ class CardReview:
     tested: Calibration
     reference: Reference | None
     test_sample: BacktestSample
-    keyed: ScoreTable
+    test_table: ScoreTable
     everything: BacktestSample
     light_policy: LightPolicy
     populations: tuple[Mask, Mask]

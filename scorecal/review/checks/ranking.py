@@ -23,7 +23,7 @@ def check(review: CardReview) -> tuple[Discrimination, CheckResult]:
         test_sample = replace(
             review.test_sample, parts=[(rows, pds.best_estimate()) for rows, pds in review.test_sample.parts]
         )
-        keyed = test_sample.table() if review.tested.floor else review.keyed
+        keyed = test_sample.table() if review.tested.floor else review.test_table
         found = against_reference(
             keyed,
             months_of(test_sample.cells, test_sample.strata),

@@ -165,10 +165,9 @@ def _columns(
     elif graded:
         keys = [role for role in ("score", "grade", "band") if role in found][:1]
     else:
-        keys = [
-            *limits,
-            *[role for role in ("score", "band") if role in found][: not limits or "kind" in found],
-        ]
+        keys = list(limits)
+        if not limits or "kind" in found:
+            keys += [role for role in ("score", "band") if role in found][:1]
     is_twice = {"from", "above"} <= found.keys() or {"to", "below"} <= found.keys()
     if "pd" not in found or not keys or (is_twice and not graded):
         wanted = '"grade"' if graded else '"score", or "score_from" with "score_to" or "score_below",'

@@ -93,7 +93,7 @@ def _pdo(r: Report) -> Table:
         ]
         for name, card in cards.items()
     ]
-    columns = r.columns(card="text") + r.columns(promised_pdo="ratio") * promised
+    columns = r.columns(card="text") + (r.columns(promised_pdo="ratio") if promised else [])
     return Table(columns + r.columns(pdo="ratio", unit="prose"), rows)
 
 

@@ -87,7 +87,7 @@ def _others(r: Report) -> Table:
         for test, own in by_test.items()
         for at, row in enumerate(own)
     ]
-    columns = r.columns(test="text") + r.columns(card="text") * (len(r.cards) > 1)
+    columns = r.columns(test="text") + (r.columns(card="text") if len(r.cards) > 1 else [])
     columns += r.columns(figure="decimal", reference="decimal", p_value="p_value", adjusted_p="p_value")
     return Table(columns + r.columns(light="text", note="prose"), rows)
 
@@ -112,20 +112,29 @@ def _tests(r: Report, card: CardResult) -> list[list[Value]]:
     def against(reference: float, p_value: float) -> tuple[Value, Value]:
         return (reference, r.figure(p_value, "too_few")) if is_defined(reference) else (None, None)
 
-    grouped, allows = tests.hosmer_lemeshow, r.words("backtests.fit_error") * (tests.level_error > 0)
+    grouped, allows = tests.hosmer_lemeshow, (r.words("backtests.fit_error") if tests.level_error > 0 else "")
     add_test("hosmer_lemeshow", grouped.statistic, grouped.p_value, allows, df=grouped.df)
     add_test("spiegelhalter", tests.spiegelhalter.z, tests.spiegelhalter.p_value, allows)
     if years := tests.normal_test:
-        other = r.words("backtests.other_side", p_value=years.p_value_high) * is_defined(years.p_value_high)
-        fitted = r.words("backtests.on_fitted") * (years.role == "fitted")
+        other = (
+            r.words("backtests.other_side", p_value=years.p_value_high)
+            if is_defined(years.p_value_high)
+            else ""
+        )
+        fitted = r.words("backtests.on_fitted") if years.role == "fitted" else ""
         add_test("normal_test", years.z, years.p_value, other, fitted, years=years.years)
-    interval = r.words("backtests.interval", lower=ranking.lower, upper=ranking.upper) * (ranking.upper > 0)
+    interval = (
+        r.words("backtests.interval", lower=ranking.lower, upper=ranking.upper) if ranking.upper > 0 else ""
+    )
     note = r.sentences(
         [
             interval,
-            r.words("backtests.about.auc") * is_defined(ranking.reference_auc),
-            r.words("backtests.ranked_since", period=r.period(ranking.months))
-            * (ranking.months != tests.months),
+            (r.words("backtests.about.auc") if is_defined(ranking.reference_auc) else ""),
+            (
+                r.words("backtests.ranked_since", period=r.period(ranking.months))
+                if ranking.months != tests.months
+                else ""
+            ),
         ]
     )
     add(
@@ -135,7 +144,7 @@ def _tests(r: Report, card: CardResult) -> list[list[Value]]:
         note,
     )
     gini = r.figure(ranking.gini, "one_outcome")
-    note = r.words("backtests.about.gini") * is_defined(ranking.reference_gini)
+    note = r.words("backtests.about.gini") if is_defined(ranking.reference_gini) else ""
     add("gini", gini, *against(ranking.reference_gini, ranking.p_value), note, "ranking")
     p_values = [pair.p_value for pair in tests.inversions if is_defined(pair.p_value)]
     count = r.figure(len(tests.inversions), "none", "count")
@@ -178,7 +187,7 @@ def _psi_note(r: Report, stability: Stability) -> str:
         level=level,
         empty=empty,
     )
-    return r.sentences([said, r.words("backtests.empty_bins") * bool(empty)])
+    return r.sentences([said, (r.words("backtests.empty_bins") if empty else "")])
 
 
 def migration_matrix(r: Report, name: str, migration: GradeMigration) -> list[Block]:
@@ -217,7 +226,7 @@ def soundness(r: Report) -> list[Block]:
     found = {name: card.soundness for name, card in r.cards.items()}
     segmented = any(one.alike.reason != "no_test" for one in found.values())
     columns = r.columns(card="text") + r.columns("neighbours", pairs="count", differ="count")
-    columns += r.columns(alike="text") * segmented + r.columns(mend="prose")
+    columns += (r.columns(alike="text") if segmented else []) + r.columns(mend="prose")
     rows: list[list[Value]] = [
         [
             r.link(name),
@@ -230,7 +239,7 @@ def soundness(r: Report) -> list[Block]:
     ]
     said = [
         r.words("soundness.note", level=r.config.policy.amber_level),
-        r.words("soundness.segments") * segmented,
+        (r.words("soundness.segments") if segmented else ""),
     ]
     if any(card.segments and card.months for card in r.cards.values()):
         said.append(r.words("soundness.latest"))

@@ -27,7 +27,10 @@ def card_sheet(r: Report, name: str) -> Sheet:
 
 def _curve_note(r: Report, card: CardResult, is_log: bool) -> str:
     ratio = card.curve.odds_ratio
-    said = [r.words("card.curve_note"), r.words("card.levelled", ratio=ratio) * (round(ratio, 2) != 1)]
+    said = [
+        r.words("card.curve_note"),
+        (r.words("card.levelled", ratio=ratio) if round(ratio, 2) != 1 else ""),
+    ]
     said += (
         [r.words("card.band", band=r.words(f"band.{card.interval_method}"))] if card.interval_method else []
     )

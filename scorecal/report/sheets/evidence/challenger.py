@@ -24,7 +24,7 @@ def challenger(r: Report) -> Sheet | None:
             continue
         notes = [
             r.words("challenger.swaps_note", **names),
-            r.words("data.weighted") * bool(r.config.data.weight),
+            (r.words("data.weighted") if r.config.data.weight else ""),
         ]
         if any(r.cards[one].segments is not None for one in (name, found.replaces)):
             notes.append(r.words("impact.overall"))

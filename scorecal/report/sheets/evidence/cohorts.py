@@ -221,7 +221,7 @@ def _rates(r: Report, own: LevelResult) -> list[Block]:
     rows.append(Row([r.words("column.mean"), *[None] * len(counts), own.target], "total"))
     columns = r.columns(year="text") + counts + r.columns(default_rate="pd")
     halves = in_groups(rows, max(-(-len(rows) // 2), _MOST_IN_A_COLUMN))
-    said = [r.words("level.long_run_note"), r.words("level.supplied") * own.years_supplied]
+    said = [r.words("level.long_run_note"), (r.words("level.supplied") if own.years_supplied else "")]
     return [Beside([Table(columns, half) for half in halves]), Text(r.sentences(said), "note")]
 
 

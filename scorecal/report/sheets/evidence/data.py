@@ -10,7 +10,7 @@ from scorecal.results.card import Reconciled
 def data(r: Report) -> Sheet:
     blocks: list[Block] = [Facts(_facts(r)), *_confirmed(r), r.heading("data.samples")]
     is_dated = bool(r.results.data.months)
-    columns = r.columns(card="text", score_column="text") + r.columns(period="text") * is_dated
+    columns = r.columns(card="text", score_column="text") + (r.columns(period="text") if is_dated else [])
     rows: list[list[Value]] = [
         [
             r.link(name),

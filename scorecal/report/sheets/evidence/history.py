@@ -76,7 +76,7 @@ def _runs(r: Report, runs: list[PastRun]) -> Table:
         for one in r.results.history.approvals
         for card, pds in one.overrides.items()
     }
-    columns += r.columns(decided="pd") * bool(decided)
+    columns += r.columns(decided="pd") if decided else []
     rows = []
     for run in runs:
         own = run.figures

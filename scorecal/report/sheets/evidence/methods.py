@@ -53,7 +53,9 @@ def methods(r: Report) -> Sheet:
         shared = r.attributed({name: _uncertainty(r, own[0].forecast) for name, own in lines.items() if own})
         shared += r.by_card(
             lambda card: (
-                r.words("methods.score_auc", auc=card.held_out.score_auc) * (card.held_out.score_auc > 0)
+                r.words("methods.score_auc", auc=card.held_out.score_auc)
+                if card.held_out.score_auc > 0
+                else ""
             )
         )
         blocks += [r.heading("methods.parts"), _table(r, every, parts, _parts)]

@@ -63,7 +63,7 @@ def _levels(r: Report, card: CardResult, found: SegmentLevels) -> Table:
     cuts = [cut for cut in card.impact.cut_offs if cut.segment_scores][:_MOST_CUT_OFFS]
     columns = r.columns(segment="text", rows="count", defaults="count", default_rate="pd")
     columns += r.columns("mean_pd", one_level="pd", own_level="pd", lower="pd", upper="pd")
-    columns += r.columns("segment_level", before="decimal") * has_before
+    columns += r.columns("segment_level", before="decimal") if has_before else []
     columns += r.columns("segment_level", estimate="decimal", lower="decimal", upper="decimal")
     columns += [
         Column(r.words("segments.at_pd", pd=cut.pd), "score", group=r.words("group.cut_off")) for cut in cuts

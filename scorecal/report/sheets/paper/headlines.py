@@ -57,7 +57,11 @@ def _missed_level(r: Report, card: CardResult) -> str:
     """A first run's alarm on the level is about PDs made without the held-out rows, and not the proposed ones."""
     tests = card.backtests
     is_missed = tests.role == "held_out" and card.lights["portfolio"].alarming and len(r.cards) <= _MOST_MOVES
-    return r.words("summary.missed", pd=tests.portfolio.pd, rate=tests.portfolio.default_rate) * is_missed
+    return (
+        r.words("summary.missed", pd=tests.portfolio.pd, rate=tests.portfolio.default_rate)
+        if is_missed
+        else ""
+    )
 
 
 def _lags(r: Report) -> list[str]:

@@ -26,7 +26,7 @@ def impact(r: Report) -> Sheet:
         Text(r.sentences(notes), "note"),
     ]
     cut_offs = [cut for one in impacts.values() for cut in one.cut_offs]
-    notes = r.by_card(lambda card: r.words("impact.illustrative") * card.impact.illustrative)
+    notes = r.by_card(lambda card: r.words("impact.illustrative") if card.impact.illustrative else "")
     if any(not cut.by_score for cut in cut_offs):
         notes.append(r.words("impact.cut_offs_note"))
     notes += ([r.words("impact.by_score")] if any(cut.by_score for cut in cut_offs) else []) + [
@@ -94,7 +94,11 @@ def _score(r: Report, score: Score, approval: float) -> Value:
 def _overview(r: Report, impacts: dict[str, Impact], compared: bool) -> Table:
     columns = r.columns(card="text", rows="count")
     columns += r.columns("mean_pd", before="pd", after="pd") if compared else r.columns(mean_pd="pd")
-    columns += r.columns("regrading", regraded="percent", upgraded="percent", downgraded="percent") * compared
+    columns += (
+        r.columns("regrading", regraded="percent", upgraded="percent", downgraded="percent")
+        if compared
+        else []
+    )
     rows: list[list[Value]] = []
     for name, one in impacts.items():
         figures = [*([one.old_mean_pd] if compared else []), one.new_mean_pd]
@@ -114,7 +118,7 @@ def _cut_offs(r: Report, impacts: dict[str, Impact], compared: bool) -> Table:
     else:
         columns += r.columns(cut_off="score", approval_rate="percent")
     columns += r.columns("approved", mean_pd="pd", default_rate="pd")
-    columns += r.columns("approved", expected_loss="money") * has_loss
+    columns += r.columns("approved", expected_loss="money") if has_loss else []
     rows = []
     for name, one in impacts.items():
         for cut in one.cut_offs:
@@ -138,7 +142,7 @@ def _money(r: Report, impacts: dict[str, Impact], compared: bool) -> list[Block]
             if compared
             else [Column(r.words(f"group.{key}"), "money")]
         )
-    columns += r.columns(risk_weight="percent") * bool(settings.asset_class)
+    columns += r.columns(risk_weight="percent") if settings.asset_class else []
 
     def cells(amount: Amount) -> list[Value]:
         change = None if amount.old is None else r.figure(amount.change, "no_exposure")

@@ -47,7 +47,7 @@ def level(r: Report) -> Sheet:
 
 def _targets(r: Report) -> Table:
     is_dated = any(card.level.months for card in r.cards.values())
-    columns = r.columns(card="text") + r.columns("carrier", period="text") * is_dated
+    columns = r.columns(card="text") + (r.columns("carrier", period="text") if is_dated else [])
     columns += r.columns("carrier", rows="count", defaults="count", default_rate="pd") + r.columns(
         target="pd"
     )
@@ -66,7 +66,9 @@ def _targets(r: Report) -> Table:
 
 def _windows(r: Report) -> str:
     def history(card: CardResult) -> str:
-        return r.words("level.short_history", years=card.level.history_years) * card.level.short_history
+        return (
+            r.words("level.short_history", years=card.level.history_years) if card.level.short_history else ""
+        )
 
     said = r.by_card(lambda card: r.words.say(card.level.why))
     return "\n".join(said + r.by_card(history) + r.by_card(lambda card: odd_months(r, card)))
@@ -164,7 +166,7 @@ def _padding(r: Report) -> str:
 
     has_margins = any(map(_has_margins, r.cards.values()))
     return r.sentences(
-        [r.words("level.bp"), r.words("level.no_margins") * (not has_margins), *r.by_card(floor)]
+        [r.words("level.bp"), (r.words("level.no_margins") if not has_margins else ""), *r.by_card(floor)]
     )
 
 

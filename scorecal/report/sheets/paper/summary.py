@@ -141,7 +141,7 @@ def _notes(r: Report, in_full: bool) -> str:
 
 
 def _charts(r: Report) -> Charts:
-    """The Summary's charts. The first two that the run has something to draw for."""
+    """The Summary's charts: the first two that the run has something to draw for."""
     names, cards = list(r.cards), list(r.cards.values())
     charts: list[Chart] = []
     # With nothing before it and no other target, the mean PD only repeats the observed rate.

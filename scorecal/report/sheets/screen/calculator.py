@@ -23,14 +23,14 @@ def calculator(r: Report) -> list[Block]:
         box = Input(card.written(card.middle), choices=(*score.grades, *score.words) if score.grades else ())
         labels = list(card.levels.segments.levels) if card.levels else []
         segment_box = Input(labels[0], choices=[label for label in labels if label]) if labels else None
-        typed.append([short(card.name), box, *[segment_box][:segmented], *formulas])
+        typed.append([short(card.name), box, *([segment_box] if segmented else []), *formulas])
         fixed.append([])
         for value, segment, log_odds, case in card.tests():
             pd = 1 / (1 + math.exp(-log_odds))
-            row = [short(card.name), card.written(value), *[segment][:segmented], *formulas]
+            row = [short(card.name), card.written(value), *([segment] if segmented else []), *formulas]
             row += [pd, points.offset - points.factor * log_odds, scale.grade(pd), _MATCH]
             fixed[-1].append([*row, r.words(f"recompute.case.{case}")])
-    columns = r.columns(card="text", score="general") + [_segment_column(r)][:segmented]
+    columns = r.columns(card="text", score="general") + ([_segment_column(r)] if segmented else [])
     columns += r.columns("working", listed="integer", position="precise", knot="integer", log_odds="precise")
     columns += r.columns("formula", pd="exact", points="points", grade="general")
     own_columns = r.columns("scorecal", own_pd="exact", own_points="points", own_grade="general")
@@ -62,7 +62,9 @@ def constants(r: Report) -> list[Block]:
         ]
     for card in cards:
         blocks += [r.heading("recompute.rule", card=short(card.name)), *card.tables()]
-    notes = ["recompute.rule_note", *["recompute.segment_note"][: any(card.levels for card in cards)]]
+    notes = ["recompute.rule_note"]
+    if any(card.levels for card in cards):
+        notes.append("recompute.segment_note")
     return [*blocks, *map(r.note, notes)]
 
 

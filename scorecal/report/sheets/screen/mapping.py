@@ -9,7 +9,9 @@ def mapping(r: Report) -> Sheet:
     padded = any(differ(line.final, line.pd) for _, line in lines)
     compared = not r.given and any(is_defined(line.before) for _, line in lines)
     columns = r.columns(card="text", score="general")
-    columns += r.columns("pd", before="pd") * compared + r.columns("pd", best_estimate="pd") * padded
+    columns += (r.columns("pd", before="pd") if compared else []) + (
+        r.columns("pd", best_estimate="pd") if padded else []
+    )
     columns += (
         r.columns("pd", final="pd")
         if padded
@@ -17,7 +19,7 @@ def mapping(r: Report) -> Sheet:
         if compared
         else r.columns(pd="pd")
     )
-    columns += r.columns(points="points") + r.columns(old_grade="text") * compared
+    columns += r.columns(points="points") + (r.columns(old_grade="text") if compared else [])
     rows = []
     for name, line in lines:
         cells: list[Value] = [
