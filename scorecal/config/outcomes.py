@@ -69,7 +69,7 @@ class Arrears(Section):
 
     @model_serializer(mode="wrap")
     def _as_written(self, whole: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """The settings as a dict. Without what is not given, so that it equals what earlier approvals remember."""
+        """The settings that were given, and no others, so that they equal what earlier approvals remember."""
         return {key: value for key, value in whole(self).items() if value not in (None, [])}
 
 

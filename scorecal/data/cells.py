@@ -242,9 +242,8 @@ def number_obligors(ids: NDArray[np.uint64]) -> tuple[Integers, NDArray[np.uint6
     """Each row's obligor from 0, and each obligor's id. A row without an id is an obligor of its own."""
     expected = len(np.unique(ids[ids < np.uint64(1 << 54)])) << 10
     if expected < max(len(ids) // 3, _AT_ONCE):
-        codes, hashes = pd.factorize(
-            ids, size_hint=_AT_ONCE
-        )  # A table that grows as needed stays in the cache.
+        # A table that grows as needed stays in the cache.
+        codes, hashes = pd.factorize(ids, size_hint=_AT_ONCE)
     else:  # Most ids occur once, and a sort finds the others far faster than a table of all.
         ordered = np.sort(ids)
         repeated = pd.unique(ordered[1:][ordered[1:] == ordered[:-1]])
@@ -261,9 +260,9 @@ def number_obligors(ids: NDArray[np.uint64]) -> tuple[Integers, NDArray[np.uint6
 def lone_last(
     obligor: Integers, hashes: NDArray[np.uint64]
 ) -> tuple[Integers, NDArray[np.uint64], int | None]:
-    """Number the obligors so that those with one entry come last.
+    """Number the obligors so that those with one entry come last, if they are many.
 
-    Where many obligors have only one entry, all are numbered afresh with those last; and the first of those.
+    It gives each entry's obligor, each obligor's id, and the number of the first with one entry.
     """
     if len(hashes) < len(obligor) // 3:
         return obligor, hashes, None

@@ -33,9 +33,8 @@ class Scores:
             and not repeats_often(score)
         ):
             every = np.unique(np.concatenate([known, score[: MOST_EXACT + MOST_EXACT // 8]]))
-            if (
-                len(every) > MOST_EXACT
-            ):  # A part of the scores gives a step that is fine enough to start from.
+            # A part of the scores gives a step that is fine enough to start from.
+            if len(every) > MOST_EXACT:
                 self.step = finest_step(every[:: max(2 * len(every) // (3 * MOST_ROUNDED), 1)], codes, 0.0)
         new, number = _distinct_rounded(score, self.step, codes) if self.step else _distinct(score)
         known = known if self.step == before else rounded(known, self.step, codes)

@@ -96,8 +96,7 @@ class Strata:
     `left` marks an exit in good standing within the horizon. `age` is in calendar months, at default or at
     that exit. `exclusion` numbers the excluded period from 1. `filtered` marks rows outside the data's `where`,
     and `unmatched` those that a joined file has no row for. `open` marks the live book. `late_by` is the half months
-    from the end of the horizon to a late
-    default that is dated at a month's end.
+    from the end of the horizon to a late default that is dated at a month's end.
     """
 
     month: Integers

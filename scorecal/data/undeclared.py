@@ -69,11 +69,7 @@ class Sampler:
     """
 
     def __init__(
-        self,
-        settings: DataSettings,
-        named: Iterable[str],
-        *,
-        joins: Sequence[JoinedFile] = (),
+        self, settings: DataSettings, named: Iterable[str], *, joins: Sequence[JoinedFile] = ()
     ) -> None:
         """Start with the columns that the config has `named`."""
         self._joins = joins

@@ -80,9 +80,9 @@ class Deployed:
         }
 
     def figures(self, scores: Floats, *, codes: bool = True) -> list[Figures]:
-        """The figures of each score.
+        """The figures of each encoded score, by `rule`.
 
-        For encoded scores, by `rule`. Without `codes`, a special code counts as the number that it is.
+        Without `codes`, a special code counts as the number that it is.
         """
         rule = self.rule if codes else without_codes(self.rule)
         pds = rule.pds(scores)

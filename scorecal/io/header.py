@@ -50,7 +50,7 @@ def find_layout(
             f"{file} has no header: row {index + 1} holds values, and not the names of columns. Add a header "
             f"row, or name its {len(header)} columns in order with",
             "columns",
-            f"[{names}{', ...' * (len(header) > 3)}]",
+            f"[{names}{', ...' if len(header) > 3 else ''}]",
         )
     if body >= len(rows) or not _is_second_header(rows[body][: len(header)], rows[body + 1 :], wanted):
         return Layout(header, body)

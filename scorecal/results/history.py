@@ -122,9 +122,9 @@ class OpenFinding:
 
 @dataclass(frozen=True)
 class Past:
-    """The runs, approvals and open findings of an output folder.
+    """The runs, approvals and open findings of an output folder, oldest first.
 
-    Oldest first. `unreadable` names damaged run folders.
+    `unreadable` names damaged run folders.
 
     By card, `in_force` has the number of the approval in force, and `pending` that of the newest one if its day
     is still to come.

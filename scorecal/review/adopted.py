@@ -40,7 +40,7 @@ def completed(
 ) -> tuple[Calibration, Reference]:
     """An adopted calibration and its reference, completed from the run's data.
 
-    With a PD for every score, and a reference. One that a run has made lacks neither, and stays as it is.
+    It gains a PD for every score, and a reference. One that a run has made has both, and stays as it is.
     """
     if is_unobserved(reference):
         _check_ranks(calibration, cohorts.table)

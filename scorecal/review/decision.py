@@ -58,9 +58,9 @@ def decide(
     straight: bool,
     still_weak: bool,
 ) -> CardDecision:
-    """The decision for one card.
+    """The decision for one card: the first row of the table that applies.
 
-    The first row of the table that applies. An open finding to redevelop stays the decision, whatever that is.
+    An open finding to redevelop stays the decision, whatever that is.
     """
     shape = shape_findings(evidence, changes, policy, straight=straight, still_weak=still_weak)
     rows = (

@@ -21,7 +21,7 @@ from scorecal.statistics.binomial import jeffreys_interval
 
 
 def log_odds_at(score: Floats, segment: Labels | None, calibration: Calibration) -> Floats:
-    """Every PD of a review comes from here, so that none can miss its segment's level."""
+    """The log-odds of some scores, each at the level of its segment."""
     if segment and (rule := calibration.segmented_rule()):
         return rule.log_odds_at(score, rule.segments.positions(segment))
     return calibration.rule().log_odds_at(score)

@@ -165,8 +165,8 @@ def decision_on(levelled: Levelled, alarms: Sequence[Alarm] = ()) -> CardDecisio
     """The decision. The lights' `alarms` can only make it `watch`, so they never change a PD."""
     card = levelled.card
     level = levelled.level
-    in_force = levelled.card.in_force
-    policy = levelled.card.config.policy
+    in_force = card.in_force
+    policy = card.config.policy
     if in_force is None:
         return (
             CardDecision("refit", "refit", redefined(card.changes))

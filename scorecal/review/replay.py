@@ -234,9 +234,8 @@ def _records(
             else np.nan
         )
         paired = differences([whole], [own], [pds["config"]]) if scored and policy != "config" else None
-        if (
-            paired and whole.defaults < WINDOW_DEFAULTS
-        ):  # An interval from so few defaults is itself mostly chance.
+        # An interval from so few defaults is itself mostly chance.
+        if paired and whole.defaults < WINDOW_DEFAULTS:
             paired = Differences(*(replace(one, verdict="tied") for one in (paired.brier, paired.log_loss)))
         yield PolicyRecord(name, policy, changes, _forward(whole, own), float(level_error), paired)
 

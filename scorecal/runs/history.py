@@ -15,9 +15,9 @@ from scorecal.store.log import Log
 
 @dataclass(frozen=True)
 class History:
-    """What `history` returns.
+    """What `history` returns: frames, oldest first.
 
-    Frames, oldest first. `unreadable` names damaged run folders.
+    `unreadable` names damaged run folders.
 
     `runs` has a row for each card of each run or adoption. Its `mean_pd` is the one recommended, and
     `decided_mean_pd` the one of an override. `findings` are those that are still open.

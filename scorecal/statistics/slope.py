@@ -42,9 +42,9 @@ class Recalibration:
 
 
 def recalibration(table: ScoreTable) -> Recalibration:
-    """The calibration slope and intercept.
+    """The calibration slope and intercept of a table keyed by PD.
 
-    For a table keyed by PD. PDs of exactly 0 and 1 are held at the most extreme other PD.
+    PDs of exactly 0 and 1 are held at the most extreme other PD.
     """
     if not 0 < table.rate < 1 or not ((table.score > 0) & (table.score < 1)).any():
         return Recalibration()

@@ -102,8 +102,7 @@ def psi(
     ):
         raise ScorecalError(
             "These are shares, but the index's tests and its empty bins need counts. Give each bin's number of "
-            "accounts, "
-            "or add the two samples' sizes:  sizes=(5000, 4000)."
+            "accounts, or add the two samples' sizes:  sizes=(5000, 4000)."
         )
     effective = totals if sizes is None else as_counts(sizes, "sizes")
     if effective.shape != (2,):

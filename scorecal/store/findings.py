@@ -8,6 +8,7 @@ from scorecal.store.log import Approval
 
 # Approving one of these takes no view on the level, so it clears nothing.
 _UNSETTLED = ("watch", "insufficient")
+# After an adoption, the Gini must be this many times the weak one to close a finding to redevelop.
 _BETTER = 1.1
 
 

@@ -140,12 +140,8 @@ class Log:
         for run in (run for run in runs if run.name.rpartition("-")[0] == runs[-1].name.rpartition("-")[0]):
             for note in _tested_by(run):
                 # A run that was copied alone into another folder says nothing about that folder's log.
-                if (self.out / note.run).is_dir() and (
-                    note.number,
-                    note.by,
-                    note.effective,
-                    note.run,
-                ) not in logged:
+                is_logged = (note.number, note.by, note.effective, note.run) in logged
+                if (self.out / note.run).is_dir() and not is_logged:
                     raise ScorecalError(
                         f"{self.out / LOG} has been edited: it lacks approval {note.number} by {note.by}, "
                         f"effective {note.effective}, which {run.name} tested. Restore it from a backup. "

@@ -53,13 +53,13 @@ def spread_of(keyed: ScoreTable) -> dict[str, list[float]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Levelled:
+class Override:
     calibration: Calibration
     margins: list[Margin]
     grade_shares: dict[str, float]
 
 
-def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Levelled:
+def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Override:
     """The margins are set again on top: an absolute one keeps its size, and any other its share of the mean."""
     if SPREAD_FILE not in run.hashes:
         raise ScorecalError(
@@ -86,6 +86,6 @@ def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Lev
         log_odds = log_odds + shift
     floor, scale = proposal.calibration.floor, MasterScale.of(known.master_scale)
     by_grade = np.bincount(scale.positions(np.maximum(expit(log_odds), floor or 0)), shares, len(scale))
-    return Levelled(
+    return Override(
         replace(moved, floor=floor), margins, dict(zip(scale.names, by_grade.tolist(), strict=True))
     )

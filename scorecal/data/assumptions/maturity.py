@@ -131,7 +131,7 @@ def stale_extract(extract: Extract) -> Iterator[DataIssue]:
     """Whether the outcomes reach as far as as_of, or all_mature, claims. A panel's own months settle that."""
     settings = extract.config.data
     strata = extract.strata
-    horizon = extract.config.data.horizon_months or USUAL_HORIZON
+    horizon = settings.horizon_months or USUAL_HORIZON
     weight, predicted = np.sum(list(extract.predicted.values()), axis=0)
     known = strata.dated & strata.has(RowStatus.USED, RowStatus.IMMATURE) & (weight > 0)
     if settings.arrears or not (known & strata.used & strata.bad).any():

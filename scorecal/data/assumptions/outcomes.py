@@ -59,7 +59,7 @@ def blank_outcomes(extract: Extract) -> Iterator[DataIssue]:
             complete=float(defaults / (used + left_out)),
         )
         young = "If those loans are too young to have an outcome, give date, horizon_months and as_of.\n"
-        remedy = young * (settings.all_mature or not settings.date) + _blanks_as_good(extract)
+        remedy = (young if settings.all_mature or not settings.date else "") + _blanks_as_good(extract)
         yield DataIssue(said, remedy, "blanks_are_unknown")
 
 

@@ -22,10 +22,7 @@ RECENT_YEARS = 5
 
 
 def _cycle(review: CardReview) -> Cycle | None:
-    """The card's PDs and default rates by year, for a long-run level.
-
-    On all mature rows, with the PDs under test.
-    """
+    """The card's PDs and default rates by year, for a long-run level, on all mature rows."""
     if review.levelled.level.basis != "long_run":
         return None
     cells = review.card.cohorts.cells

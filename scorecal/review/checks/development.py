@@ -25,7 +25,7 @@ def check(review: CardReview) -> tuple[DevelopmentSample | None, CheckResult]:
 def _agreement(review: CardReview) -> DevelopmentSample | None:
     """The slope and bend of the outcomes against the development shape.
 
-    On the usual mature rows, with every period at one level.
+    They are measured on the usual mature rows, with every period at one level.
     """
     card, sample, samples = review.card, review.card.model.development, review.levelled.samples
     if sample is None:

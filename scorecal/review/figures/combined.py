@@ -29,14 +29,13 @@ from scorecal.statistics.scoring import brier, log_loss
 
 def combined(reviews: Sequence[CardReview], portfolio: Portfolio) -> Combined:
     """The back-tests of the portfolio's one PD. `reviews` are those of the cards in `use`, in its order."""
-    test_samples, chosen = [review.test_sample for review in reviews], _common_strata(reviews)
+    samples, chosen = [review.test_sample for review in reviews], _common_strata(reviews)
     policy, scale = reviews[0].config.policy, reviews[0].config.scale.master
     tables = [
-        test_sample.table(rows) if rows.any() else None
-        for test_sample, rows in zip(test_samples, chosen, strict=True)
+        sample.table(rows) if rows.any() else None for sample, rows in zip(samples, chosen, strict=True)
     ]
     whole = ScoreTable.merge([table for table in tables if table])
-    draws = max(map(years_under_test, test_samples))
+    draws = max(map(years_under_test, samples))
     light_policy = replace(
         reviews[0].light_policy, fitted=any(review.light_policy.fitted for review in reviews)
     )
@@ -45,9 +44,7 @@ def combined(reviews: Sequence[CardReview], portfolio: Portfolio) -> Combined:
         limits = policy.material_gap, policy.least_expected
         return group_tests(groups_of(table), variance, light_policy.by_construction(given), draws, *limits)[0]
 
-    variances = np.array(
-        [test_sample.error.level if test_sample.error else 0.0 for test_sample in test_samples]
-    )
+    variances = np.array([sample.error.level if sample.error else 0.0 for sample in samples])
     weights = np.array([information(table) if table else 0.0 for table in tables])
     weights /= weights.sum()
     counted = _counted(portfolio, [review.card.name for review in reviews])
@@ -64,19 +61,17 @@ def combined(reviews: Sequence[CardReview], portfolio: Portfolio) -> Combined:
         cards[review.card.name] = CardShare(rows, weight / total, *own)
     periods = [
         found
-        for test_sample, rows in zip(test_samples, chosen, strict=True)
-        if (found := months_of(test_sample.cells, rows))
+        for sample, rows in zip(samples, chosen, strict=True)
+        if (found := months_of(sample.cells, rows))
     ]
     # One card may fill a grade alone, so there the cards' errors are not taken to offset each other.
-    by_grade_variance = weights @ (
-        variances[:, None] + [shape_variance(test_sample, scale) for test_sample in test_samples]
-    )
+    by_grade_variance = weights @ (variances[:, None] + [shape_variance(sample, scale) for sample in samples])
     graded, places, _ = by_grade(whole, scale)
     return Combined(
         cards=cards,
         uncovered_rows=uncovered,
         uncovered_share=max(left, 0) / total if uncovered else 0.0,
-        roles=sorted({test_sample.role for test_sample in test_samples}),
+        roles=sorted({sample.role for sample in samples}),
         months=(min(periods)[0], max(last for _, last in periods)) if periods else None,
         portfolio=test(
             whole,
@@ -109,14 +104,11 @@ def _common_strata(reviews: Sequence[CardReview]) -> list[Mask]:
         int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in reviews
     )
     by_sample = any(review.test_sample.split == "sample" for review in reviews)
-    test_samples = [review.test_sample for review in reviews]
+    samples = [review.test_sample for review in reviews]
     common = [
-        t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample))
-        for t in test_samples
+        t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample)) for t in samples
     ]
-    return (
-        common if any(rows.any() for rows in common) else [test_sample.strata for test_sample in test_samples]
-    )
+    return common if any(rows.any() for rows in common) else [sample.strata for sample in samples]
 
 
 def _performance(keyed: ScoreTable) -> Performance:

@@ -50,7 +50,7 @@ class Limit:
         return np.where(kind.is_ordinary(score), kind.sign * score <= kind.sign * self.value, by_pd)
 
     def approves_of(self, table: ScoreTable, calibration: Calibration) -> Mask:
-        """Which rows of a table are approved. For the rows of `table.detailed`."""
+        """Which rows of `table.detailed` are approved."""
         return self.approves(
             table.detailed.score, table.by_segment.segment if table.by_segment else None, calibration
         )

@@ -202,7 +202,7 @@ def _share(given: float | str | None, percent: bool, place: Callable[[], str]) -
         raise ScorecalError(f"{place()}: the PD is empty. Fill it in, or delete the row.")
     if not 0 < (share := given / 100 if percent else given) < 1:
         raise ScorecalError(
-            f"{place()}: the PD is {given:g}{'%' * percent}, but it must be above 0 and below 1. "
+            f"{place()}: the PD is {given:g}{'%' if percent else ''}, but it must be above 0 and below 1. "
             "Write 3.5% as 0.035, or with its % sign. Accounts in default need no row."
         )
     return share
