@@ -249,3 +249,9 @@ def test_twenty_cards_still_fit_one_page(frame, tmp_path):
     sheet = opened(run.report)["Summary"]
     assert sheet.page_setup.fitToHeight == 1
     assert sum(row.height for row in sheet.row_dimensions.values()) < 800
+
+
+def test_the_level_says_that_its_rates_are_weighted_only_where_they_are(runs):
+    sentence = "default rates use the sampling weights"
+    assert sentence in text(runs["weighted"], "Level")
+    assert sentence not in text(runs["later"], "Level")

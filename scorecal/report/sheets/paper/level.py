@@ -83,6 +83,8 @@ def _notes(r: Report) -> str:
         said.append(r.words("level.current_note"))
     if r.results.data.obligors_repeat:
         said.append(r.words("level.once"))
+    if r.config.data.weight:
+        said.append(r.words("data.weighted"))
     for name, card in r.cards.items():
         if card.level.shared_with:
             family = [other for other in r.cards if other == name or other in card.level.shared_with]
