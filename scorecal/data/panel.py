@@ -16,7 +16,7 @@ from scorecal.core.outcomes import as_list
 from scorecal.data.accounts import NEVER, Accounts, day_numbers
 from scorecal.data.roles.outcome import reads_as_default
 from scorecal.data.row_status import last_days
-from scorecal.data.strata import RowStatus, month_number, month_text, pack
+from scorecal.data.strata import RowStatus, month_end, month_number, month_of, month_text, pack
 from scorecal.io.chunk import Chunk, Field
 
 # A month is lost when it lacks over this share of the open accounts, and at least so many.
@@ -194,11 +194,10 @@ class ArrearsColumn:
                 "Give the files of all months, and check as_of."
             )
         tomorrow, last = self._as_of + timedelta(days=1), max(months)
-        if last < tomorrow.year * 12 + tomorrow.month - 2:
-            end = np.datetime64(month_text(last + 1), "D") - np.timedelta64(1, "D")
+        if last < month_of(tomorrow) - 1:
             raise ScorecalError(
                 f"{where}: the latest snapshot by the as-of date, {self._as_of}, is of {month_text(last)}. "
-                f"Add the later months, or give  as_of = {end}."
+                f"Add the later months, or give  as_of = {month_end(last)}."
             )
         return months
 

@@ -16,6 +16,7 @@ from scorecal.data.engines import Engine, engine_name
 from scorecal.data.portfolio import Joined, Portfolio, ScoreColumn
 from scorecal.data.reduction import Reduction
 from scorecal.data.row_status import Interpreter
+from scorecal.data.timing import OPEN_END
 from scorecal.data.undeclared import HEAD_ROWS, Sampler, UndeclaredColumns
 from scorecal.io.chunk import Field
 from scorecal.io.join import JoinedFile
@@ -77,7 +78,7 @@ def _joined(file: JoinedFile, interpreter: Interpreter) -> Joined:
     if outcome and outcome.fields[0] in file.fields:
         bad = outcome.read(rows)[0]
     elif (field := interpreter.roles.get("default_date")) and field in file.fields:
-        bad = rows.dates[field] <= np.datetime64(settings.as_of or "2200-01-01")
+        bad = rows.dates[field] <= (np.datetime64(settings.as_of) if settings.as_of else OPEN_END)
     defaults = (None, None) if bad is None else (int(bad.sum()), int(bad[~file.matched].sum()))
     source = file.source
     return Joined(

@@ -17,7 +17,7 @@ Statuses = NDArray[np.int8]
 # The units of dates.
 _DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 # Warehouses give an open account the closing date 9999-12-31, or a like one.
-_NEVER = np.datetime64("2200-01-01")
+OPEN_END = np.datetime64("2200-01-01")
 # The most that a stratum's six bits can hold.
 _MOST_HALF_MONTHS = 63
 # Defaults in fewer months than this could fall a quarter apart by chance.
@@ -99,7 +99,7 @@ class Events:
         horizon = calendar.horizon[calendar.day]
         if calendar.reach is not None:
             horizon = np.where(flagged | (not settings.default), calendar.reach[calendar.day], horizon)
-        last = np.datetime64(settings.as_of) if settings.as_of and not settings.all_mature else _NEVER
+        last = np.datetime64(settings.as_of) if settings.as_of and not settings.all_mature else OPEN_END
         known = when <= last
         in_time, late = known & (when <= horizon), (when > horizon) | (when > last)
         return cls(

@@ -199,7 +199,7 @@ def fit_table(table: ScoreTable, score: ScoreType, method: Method) -> Calibratio
         score,
         curve,
         shape.band,
-        sample=Group(table.rows, table.defaults, logit(rate), _error(table, rate)),
+        sample=Group(table.rows, table.defaults, logit(rate), rate_error(table, rate)),
         special={name: _shrunk(rows, rate, lowest) for name, rows in special.items()},
         coefficients=shape.coefficients,
         why=shape.why,
@@ -208,12 +208,13 @@ def fit_table(table: ScoreTable, score: ScoreType, method: Method) -> Calibratio
     )
 
 
-def _error(table: ScoreTable, rate: float) -> float:
+def rate_error(table: ScoreTable, rate: float) -> float:
+    """The standard error of the log-odds of a default rate on a table's rows."""
     return 1 / math.sqrt(table.total * table.efficiency() * rate * (1 - rate))
 
 
 def _flat(table: ScoreTable) -> Shape:
-    band = Band("wald", table.score, np.array([_error(table, table.rate) ** 2]), np.empty(0))
+    band = Band("wald", table.score, np.array([rate_error(table, table.rate) ** 2]), np.empty(0))
     curve = Curve(table.score, np.array([logit(table.rate)]))
     return Shape("platt", curve, band, phrase("fit.constant"), cautions=(phrase("fit.constant"),))
 

@@ -15,6 +15,7 @@ from scorecal.core.labels import label_key
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase, phrase
 from scorecal.data.cohorts import WINDOW_DEFAULTS, WINDOW_MONTHS, window_of
+from scorecal.fitting.fit import rate_error
 from scorecal.results.checks import Criterion
 from scorecal.results.level import LevelBasis
 from scorecal.results.reference import Reference
@@ -110,8 +111,7 @@ def set_level(card: Member, family: Sequence[Member], *, must_exist: bool) -> Le
 
 def sampling_error(table: ScoreTable) -> float | None:
     """The standard error of the log-odds of a table's default rate."""
-    rate = table.rate
-    return 1 / math.sqrt(table.total * table.efficiency() * rate * (1 - rate)) if 0 < rate < 1 else None
+    return rate_error(table, table.rate) if 0 < table.rate < 1 else None
 
 
 def _why(card: Member) -> Phrase:
