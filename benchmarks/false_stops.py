@@ -21,7 +21,7 @@ from benchmarks.extracts import AS_OF, TIMINGS, loans, panel, performing, unders
 from scorecal.config.file import ConfigFile
 from scorecal.data.assumptions import check_assumptions
 from scorecal.data.undeclared import Sampler
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 
 DATED = {"date": "opened", "horizon_months": 12, "as_of": AS_OF}
 PANEL = DATED | {"date": "month"}
@@ -184,7 +184,7 @@ def _timed(action):
 
 def _unchecked(run):
     with (
-        patch("scorecal.runs.inputs.check_assumptions", lambda *_: []),
+        patch("scorecal.runs.loading.check_assumptions", lambda *_: []),
         patch.object(Sampler, "is_wanted", False),
     ):
         return _timed(run)

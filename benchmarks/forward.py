@@ -34,7 +34,7 @@ from benchmarks.histories import (
 from scorecal.config.file import ConfigFile
 from scorecal.data.strata import month_end
 from scorecal.review.replay import walk
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 
 START = 2017 * 12
 # The basis, and how the data give the outcome.

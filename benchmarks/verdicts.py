@@ -18,7 +18,7 @@ from scorecal.review.checks.card_review import review_of
 from scorecal.review.holdout import split_of
 from scorecal.review.pipeline import calibrate, decision_on, proposal_for
 from scorecal.review.reference import as_approved
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 
 DATED = {"default": "bad", "date": "opened", "all_mature": True}
 THIRTY_GRADES = {f"G{n}": upper for n, upper in enumerate([*np.geomspace(0.002, 0.4, 29).tolist(), 1.0], 1)}
@@ -63,7 +63,7 @@ def decision(random, card=None, **change):
         pd.concat([first, book(random, 2025, **change)]), approval(levelled(first, card=card)), card=card
     )
     return decision_on(
-        later, run_checks(review_of(later, later.card.in_force.calibration, None, [])).alarms
+        later, run_checks(review_of(later, later.card.in_force.calibration, None)).alarms
     ).decision
 
 
@@ -97,7 +97,7 @@ def is_red(random, design, low=0.0):
         chance = np.where(data["bad"], 0.8, np.where(data["points"] > 600, 0.05, 0.15))
         data, settings["weight"] = data.assign(weight=1 / chance)[random.random(len(data)) < chance], "weight"
     first = levelled(data, data_settings=settings, **sections)
-    case = review_of(first, proposal_for(first, "refit").final, split_of(first.card, [first.card]), [])
+    case = review_of(first, proposal_for(first, "refit").final, split_of(first.card, [first.card]))
     verdicts = run_checks(case).check_results
     return any(verdicts[name].light.status == "red" for name in ("portfolio", "grades"))
 

@@ -11,7 +11,7 @@ from benchmarks import verdicts
 from scorecal.config.file import ConfigFile
 from scorecal.results.plain import plain
 from scorecal.review.analysis import analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 
 DATED = {"date": "opened", "horizon_months": 12, "as_of": "2026-12-31"}
 POINTS = {"anchor": 600, "good_bad_odds": 50, "pdo": 20}

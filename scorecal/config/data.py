@@ -15,6 +15,8 @@ from scorecal.core.outcomes import OutcomeCoding
 from scorecal.io.date_formats import check_date_format
 from scorecal.io.source import ReadOptions
 
+MOST_SEGMENT_COLUMNS = 5
+
 _Labels = str | float | Sequence[str | float]
 
 
@@ -72,7 +74,7 @@ class DataSettings(Section):
     weight: Annotated[str | None, REFIT] = None
     count: str | None = None
     id: str | list[str] | None = None
-    segment: str | None = None
+    segment: str | Annotated[list[str], Field(max_length=MOST_SEGMENT_COLUMNS)] | None = None
     exposure: str | None = None
     sample: str | None = None
     test_value: LabelList = Field(default_factory=lambda: ["test"])
@@ -193,6 +195,15 @@ class DataSettings(Section):
         return bool(self.count and self.default and not self.default_value and self.default_at is None)
 
     @property
+    def has_outcomes(self) -> bool:
+        return bool(self.default or self.has_default_dates)
+
+    @property
+    def keeps_later_rows(self) -> bool:
+        """Whether rows after the as-of date count as immature, and are not left out."""
+        return False
+
+    @property
     def has_default_dates(self) -> bool:
         """Whether the data say when each default came."""
         return bool(self.default_date or self.closed_date or self.arrears)
@@ -209,6 +220,14 @@ class DataSettings(Section):
             columns=self.columns,
             counts=self.count is not None,
         )
+
+
+class LatestData(DataSettings):
+    """Settings whose as-of date limits only the outcomes, so that the latest month of the data can be monitored."""
+
+    @property
+    def keeps_later_rows(self) -> bool:
+        return True
 
 
 class DataKeywords(TypedDict, total=False):
@@ -235,7 +254,7 @@ class DataKeywords(TypedDict, total=False):
     weight: str
     count: str
     id: str | Sequence[str]
-    segment: str
+    segment: str | Sequence[str]
     exposure: str
     sample: str
     test_value: _Labels

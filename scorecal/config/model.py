@@ -20,7 +20,7 @@ from scorecal.core.score import Direction, ScoreType, choice
 from scorecal.fitting.methods import METHODS
 
 _RATES = ("sample_rate", "population_rate")
-MOST_CARDS = 50
+MOST_CARDS, MOST_INPUTS = 50, 100
 Basis = Literal["observed", "current", "long_run", "declared"]
 # Every setting that says what a card's PDs mean and how they are graded, by name.
 Definition = Mapping[str, JsonValue]
@@ -125,6 +125,8 @@ class CardSettings(Section):
     where: Annotated[dict[str, LabelList], REFIT] = Field(default_factory=dict)
     by: Annotated[Annotated[str, Field(min_length=1)] | None, REFIT] = None
     since: Annotated[date | None, REFIT] = None
+    label: Annotated[Annotated[str, Field(pattern=r"\S")] | None, NOTHING] = None
+    inputs: Annotated[LabelList, NOTHING] = Field(default_factory=list, max_length=MOST_INPUTS)
     replaces: Annotated[str | None, NOTHING] = None
     cut_offs: Annotated[list[float | str], BeforeValidator(as_list), NOTHING] = Field(
         default_factory=list, max_length=MOST_CUT_OFFS
@@ -154,6 +156,8 @@ class CardSettings(Section):
             raise ValueError(f'by cannot go with  method = "{self.method}", which is for too few defaults.')
         if self.by and label_key(self.by) == label_key(self.score):
             raise ValueError("by names the column of the segments, which cannot be the score itself.")
+        if len(set(map(label_key, self.inputs))) < len(self.inputs):
+            raise ValueError("inputs names a column twice.")
         score = ScoreType.of(self.kind, self.higher_is, self.grades, self.special)
         cut_offs = score.encode(self.cut_offs, "cut_offs")
         if not score.is_ordinary(cut_offs).all() or (score.unit and (cut_offs > score.unit).any()):
@@ -265,6 +269,8 @@ class Config(Section):
             if unknown := [name for name in names if name not in self.cards]:
                 hint = suggestion(unknown[0], list(self.cards))
                 raise ValueError(f'{key} names "{unknown[0]}", which is not one of the cards.{hint}')
+        if len({self.label_of(name) for name in self.cards}) < len(self.cards):
+            raise ValueError("Two cards have one label, so the report could not tell them apart.")
         if len(set(use)) < len(use):
             raise ValueError("use under [portfolio] names a card twice.")
         for name, old in rivals.items():
@@ -282,6 +288,10 @@ class Config(Section):
         return self.model_copy(
             update={"cards": self.cards | {name: self.cards[name].model_copy(update=settings)}}
         )
+
+    def label_of(self, card: str) -> str:
+        """A card's name on the page. One that is no longer in the config has no other."""
+        return (card in self.cards and self.cards[card].label) or card
 
     def target_of(self, card: str) -> Target:
         return self.cards[card].target or self.target or Target()

@@ -6,7 +6,7 @@ from typing import Any
 from scorecal.core.errors import ScorecalError, require
 from scorecal.io.chunk import Chunk, Field
 from scorecal.io.header import locate
-from scorecal.io.source import ReadOptions, open_source
+from scorecal.io.source import ReadOptions, Source, open_source
 from scorecal.io.totals import REPEATS, TOTAL
 
 _NAMES = {"polars": "the Polars frame", "duckdb": "the DuckDB relation", "pyspark": "the Spark DataFrame"}
@@ -116,6 +116,12 @@ class Engine:
             if kind in simple or (kind.is_numeric() and kind not in (nw.Int128, nw.UInt128))
         ]
         return self._table(self._frame.select(map(self._plain.get, names)).head(rows), names)
+
+    def rows(self, names: Sequence[str]) -> Source:
+        """Every row of some columns."""
+        names = list(dict.fromkeys(self._column(Field(name, "label")) for name in names))
+        table = self._table(self._frame.select(map(self._plain.get, names)), names)
+        return open_source(table, self._options, name=self.name)
 
     def sample(self, names: Sequence[str]) -> tuple[Any, float]:
         """A seeded random sample of some columns, and its share of the rows that `groups` has counted."""

@@ -13,6 +13,7 @@ from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.labels import Labels
 from scorecal.core.score import ScoreType
 from scorecal.data.cells import Cells
+from scorecal.data.inputs import Inputs
 from scorecal.data.pairs import Pair
 from scorecal.data.panel import Panel
 from scorecal.data.row_status import column_place
@@ -41,6 +42,7 @@ class ScoreColumn:
     replaces: str | None = None
     use: tuple[str, ...] = ()
     since: int | None = None
+    inputs: tuple[str, ...] = ()
 
     @property
     def field(self) -> Field:
@@ -115,6 +117,7 @@ class Joined:
 class Portfolio:
     """The data of a run, reduced to cells.
 
+    `segments` has, for each column of segments, the label of each `Strata.segment`.
     `everything` is all rows, with a score of 1 where some card covers them and 0 where none does.
 
     Its tables count rows. Under sampling weights, it has their sums as "population".
@@ -130,7 +133,7 @@ class Portfolio:
     settings: DataSettings
     paths: list[Path]
     fingerprints: list[dict[str, Any]]
-    segments: list[str]
+    segments: dict[str, Labels]
     everything: Cells
     cards: dict[str, Cells]
     rounding: dict[str, float]
@@ -145,6 +148,7 @@ class Portfolio:
     joins: list[Joined] = field(default_factory=list)
     undeclared: UndeclaredColumns | None = None
     skipped_notes: int = 0
+    inputs: Inputs | None = None
     development: dict[str, "Portfolio"] = field(default_factory=dict)
 
     @property

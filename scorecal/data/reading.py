@@ -1,7 +1,7 @@
 """One pass over files or a frame, or a few groupings in an engine."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 
 from scorecal.config.data import DataSettings
-from scorecal.core.errors import ScorecalError
+from scorecal.config.rows import Join
+from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.labels import label_key
 from scorecal.data.engines import Engine, engine_name
+from scorecal.data.inputs import Inputs, number_field
 from scorecal.data.portfolio import Joined, Portfolio, ScoreColumn
 from scorecal.data.reduction import Reduction
 from scorecal.data.row_status import Interpreter
 from scorecal.data.timing import OPEN_END
-from scorecal.data.undeclared import HEAD_ROWS, Sampler, UndeclaredColumns
-from scorecal.io.chunk import Field
+from scorecal.data.undeclared import HEAD_ROWS, Sampler, UndeclaredColumns, first_rows
+from scorecal.io.chunk import Chunk, Field
 from scorecal.io.join import JoinedFile
 from scorecal.io.source import Source, open_source
+from scorecal.io.survey import Profile
 
 
 def read_portfolio(
@@ -29,6 +32,7 @@ def read_portfolio(
     columns: Mapping[str, ScoreColumn],
     progress: Callable[[float], None] | None = None,
 ) -> Portfolio:
+    inputs = list(dict.fromkeys(name for column in columns.values() for name in column.inputs))
     if engine_name(data):
         engine = Engine(data, settings.read_options)
         if settings.join:
@@ -37,21 +41,18 @@ def read_portfolio(
                 "join, and remove join from [data]."
             )
         reduction = Reduction(settings, columns, engine.name)
-        _reduce_in_engine(engine, reduction)
-        portfolio = reduction.finish(lambda rows: engine.name, [], [])
-        return replace(portfolio, undeclared=_sample_in_engine(engine, reduction))
-    source = open_source(data, settings.read_options)
-    reduction = Reduction(settings, columns, source.name)
-    wanted = [*reduction.fields(columns), *(Field(key, "id") for join in settings.join for key in join.on)]
-    fields, joins = list(dict.fromkeys(wanted)), []
-    for join in settings.join:
-        options = replace(settings.read_options, sheet=join.sheet, columns=None, counts=False)
-        joins.append(JoinedFile(open_source(join.paths, options), join.on, wanted))
-        if twice := [field.name for field in joins[-1].fields if field not in fields]:
-            raise ScorecalError(
-                f'{joins[-1].source.name}: an earlier joined file has a column "{twice[0]}" too. Rename one.'
-            )
-        fields = [field for field in fields if field not in joins[-1].fields]
+        if not inputs:
+            _reduce_in_engine(engine, reduction)
+            portfolio = reduction.finish(lambda rows: engine.name, [], [])
+            return replace(portfolio, undeclared=_sample_in_engine(engine, reduction))
+        # Groups by every input would be the rows in any case.
+        source = engine.rows([*(field.name for field in reduction.fields(columns)), *inputs])
+    else:
+        source = open_source(data, settings.read_options)
+        reduction = Reduction(settings, columns, source.name)
+    fields, joins = _with_joins(reduction.fields(columns), settings)
+    found = heads(source, settings, fields[0].name) if inputs else {}
+    kinds = {name: _input_field(name, found, source.name) for name in inputs}
     first = next(iter(columns.values()))
     sampler = Sampler(settings, (field.name for field in reduction.fields(columns)), joins=joins)
     with ThreadPoolExecutor(1) as pool:
@@ -65,12 +66,68 @@ def read_portfolio(
                 batch, chunk, reduction.add(chunk, columns, unmatched=unmatched), reduction.interpreter, first
             )
         portfolio = reduction.finish(partial(_places, source, fields), source.files, fingerprints.result())
+    entries = {name: reduction.entries_of(name) for name, column in columns.items() if column.inputs}
     return replace(
         portfolio,
         joins=[_joined(file, reduction.interpreter) for file in joins],
         undeclared=sampler.finish(),
         skipped_notes=sum(map(len, source.notes.values())),
+        inputs=Inputs(source.name, kinds, partial(_chunks, source, settings), entries) if inputs else None,
     )
+
+
+def _with_joins(needed: Sequence[Field], settings: DataSettings) -> tuple[list[Field], list[JoinedFile]]:
+    """The fields that the data themselves must have, and the joined files, which have the others."""
+    wanted = [*needed, *(Field(key, "id") for join in settings.join for key in join.on)]
+    fields, joins = list(dict.fromkeys(wanted)), []
+    for join in settings.join:
+        joins.append(JoinedFile(_joined_source(join, settings), join.on, wanted))
+        if twice := [field.name for field in joins[-1].fields if field not in fields]:
+            raise ScorecalError(
+                f'{joins[-1].source.name}: an earlier joined file has a column "{twice[0]}" too. Rename one.'
+            )
+        fields = [field for field in fields if field not in joins[-1].fields]
+    return fields, joins
+
+
+def _joined_source(join: Join, settings: DataSettings) -> Source:
+    return open_source(
+        join.paths, replace(settings.read_options, sheet=join.sheet, columns=None, counts=False)
+    )
+
+
+def _chunks(source: Source, settings: DataSettings, needed: Sequence[Field]) -> Iterator[Chunk]:
+    fields, joins = _with_joins(needed, settings)
+    for reader, _, chunk in source.scan(fields):
+        for file in joins:
+            file.check_apart(reader)
+            file.add_to(chunk)
+        yield chunk
+
+
+def heads(data: Any, settings: DataSettings, column: str) -> dict[str, Profile]:
+    """The first rows of every column of the data and of the joined files, by `label_key`.
+
+    The data's header is found by the name of one `column`.
+    """
+    if engine_name(data):
+        data = Engine(data, settings.read_options).head(HEAD_ROWS)
+    source = data if isinstance(data, Source) else open_source(data, settings.read_options)
+    readers = [next(_joined_source(join, settings).readers(join.on)) for join in settings.join]
+    readers.append(next(source.readers([settings.join[0].on[0] if settings.join else column])))
+    return {
+        label_key(one.name): one for reader in readers for one in first_rows(reader, settings.read_options)
+    }
+
+
+def _input_field(name: str, columns: Mapping[str, Profile], source: str) -> Field:
+    """An input holds numbers unless its first rows show labels."""
+    if (column := columns.get(label_key(name))) is None:
+        hint = suggestion(name, [one.name for one in columns.values()])
+        raise ScorecalError(f'{source} has no column "{name}", which inputs names.{hint}')
+    if column.numbers:
+        return number_field(name, column.numbers.words)
+    return Field(name, "label") if column.counts or column.labels is None else number_field(name, ())
 
 
 def _joined(file: JoinedFile, interpreter: Interpreter) -> Joined:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from scorecal.core.errors import ScorecalError, label_listing
 from scorecal.data.accounts import NEVER, Accounts, IdColumn, count_sketch, day_numbers
 from scorecal.data.accumulator import Accumulator, KeptRows
 from scorecal.data.cells import Cells
+from scorecal.data.inputs import CardEntries
 from scorecal.data.pairs import Pair, PairTally
 from scorecal.data.panel import ArrearsColumn, Outcomes, Panel
 from scorecal.data.portfolio import Portfolio, ScoreColumn, SharedDefaults
@@ -71,6 +73,7 @@ class Reduction:
         self._arrears = ArrearsColumn(settings, source, roles) if settings.arrears else None
         self._defaulted_on: list[Integers] = []
         self._waiting: list[_Part] = []
+        self._with_inputs: list[_Part] = []
         self._undated: list[NDArray[np.uint64]] = []
         self._everything = Accumulator(Scores())
         self._scores = {name: self._no_scores(name) for name in columns}
@@ -119,6 +122,8 @@ class Reduction:
     ) -> Entries:
         """An engine gives the totals, each card and the defaults in chunks of their own."""
         part = self._part(chunk, scored, unmatched)
+        if any(column.inputs for column in self.columns.values()):
+            self._with_inputs.append(replace(part, scores=dict(part.scores)))
         if totals:
             self.interpreter.note(chunk, part.entries)
             for name, seen in self._where_values.items():
@@ -325,6 +330,22 @@ class Reduction:
             self.interpreter.filter.dropped,
         )
 
+    def entries_of(self, name: str) -> CardEntries:
+        """The entries of a card with inputs, once the portfolio is finished."""
+        parts, rank, columns = self._with_inputs, self.interpreter.strata()[1].astype(np.int32), []
+        for part, start in zip(parts, accumulate((part.size for part in parts), initial=0), strict=False):
+            own = part.own.get(name, np.ones(len(part.covered), dtype=bool))
+            entries, rows = part.entries.take(own), part.entries.rows(own)
+            order = np.argsort(rows, kind="stable")  # A row of counts has two entries, which lie apart.
+            found: list[Any] = [(start + rows).astype(np.uint32), rank[entries.stratum], part.scores[name]]
+            found += [entries.sums.get("count"), entries.sums.get("weight"), part.segments.get(name)]
+            columns.append([None if column is None else column[order] for column in found])
+        row, stratum, score, count, weight, segment = (
+            _joined(column) for column in zip(*columns, strict=True)
+        )
+        numbers = self._segments.get(name)
+        return CardEntries(row, stratum, count, weight, score, numbers.by_name(segment) if numbers else None)
+
     def _unscored(self, strata: Strata, *cards: str, latest: bool) -> Mask:
         return strata_of(
             strata, {m for name in cards for m in self._scored_months.left_out(name, latest=latest)}
@@ -367,6 +388,10 @@ class Reduction:
                 segments[name] = numbers.by_name(segment[~gone[~np.isinf(score)]])
             score[gone] = np.inf
         return SharedDefaults(scores, segments, joined("weight"), joined("squares"), obligor)
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def _release_memory() -> None:

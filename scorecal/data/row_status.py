@@ -13,9 +13,9 @@ from scorecal.config.data import DataSettings
 from scorecal.core.arguments import Place, check_counts, check_defaults, check_weights
 from scorecal.core.arrays import Floats, Integers, Mask
 from scorecal.core.errors import ScorecalError, label_listing, listing
-from scorecal.core.labels import label_key
+from scorecal.core.labels import Labels, label_key
 from scorecal.core.outcomes import BAD, UNKNOWN, as_list
-from scorecal.data.segments import SegmentNumbers
+from scorecal.data.segments import SegmentColumns
 from scorecal.data.selection import RowFilter
 from scorecal.data.strata import RowStatus, Strata, joined, pack
 from scorecal.data.timing import Calendar, Days, Events, at_mid_period, is_month_end
@@ -128,8 +128,7 @@ class Interpreter:
     def __init__(self, settings: DataSettings, source: str) -> None:
         self.settings, self.source = settings, source
         kinds: dict[str, Any] = {"date": "date", "default_date": "date", "closed_date": "date"}
-        kinds |= {"segment": "label", "sample": "label"}
-        kinds |= {"weight": "number", "count": "number", "exposure": "number"}
+        kinds |= {"sample": "label", "weight": "number", "count": "number", "exposure": "number"}
         self.roles = {
             role: Field(name, kind) for role, kind in kinds.items() if (name := getattr(settings, role))
         }
@@ -138,7 +137,7 @@ class Interpreter:
         self.filter = RowFilter(settings.where)
         self.snapshots = False
         self._keys = pd.Index([], dtype=np.int64)
-        self._segments = SegmentNumbers(f'{source}, column "{settings.segment}"', "segment")
+        self._segments = SegmentColumns(as_list(settings.segment), source)
         self._samples: set[str] = set()
         self._at_month_end: set[bool] = set()
         self._by_month = False
@@ -146,7 +145,7 @@ class Interpreter:
     @property
     def fields(self) -> list[Field]:
         outcome = self.outcome.fields if self.outcome else []
-        return [*outcome, *self.ids, *self.roles.values(), *self.filter.fields]
+        return [*outcome, *self.ids, *self.roles.values(), *self._segments.fields, *self.filter.fields]
 
     def note(self, chunk: Chunk, entries: Entries) -> None:
         """Keep count of what can be judged only once all rows have been seen."""
@@ -172,18 +171,18 @@ class Interpreter:
                 f"{label_listing(self._samples)}. Say which marks the held-out rows with test_value under [data]."
             )
 
-    def strata(self) -> tuple[Strata, Integers, list[str]]:
+    def strata(self) -> tuple[Strata, Integers, dict[str, Labels]]:
         """The strata in a fixed order, the place there of each one met, and the segments.
 
         Segments are numbered by name, so that row order does not matter.
         """
         met = Strata.of(self._keys.to_numpy())
-        segment = self._segments.by_name(met.segment)
-        keys = replace(met, segment=segment.codes).keys
+        segment, labels = self._segments.by_name(met.segment)
+        keys = replace(met, segment=segment).keys
         strata = Strata.of(np.sort(keys)).settled(snapshots=self.snapshots)
         if self._at_month_end == {True}:
             strata = at_mid_period(strata, self.settings.horizon_months or 0)
-        return strata, np.argsort(np.argsort(keys)), segment.values
+        return strata, np.argsort(np.argsort(keys)), labels
 
     @property
     def met(self) -> Strata:
@@ -224,6 +223,8 @@ class Interpreter:
             if self.outcome
             else (np.zeros(chunk.size, bool), np.zeros(chunk.size, np.int8))
         )
+        if not self.settings.has_outcomes:
+            status[:] = RowStatus.NO_OUTCOME
         parts: dict[str, Any] = {"bad": bad, "status": status}
         if "date" in self.roles:
             calendar = Calendar.of(chunk.dates[self.roles["date"]], self.settings, self._periods(chunk))
@@ -232,10 +233,10 @@ class Interpreter:
             parts["month"] = calendar.month[calendar.day]
             if self.settings.exclude:
                 parts["exclusion"] = calendar.exclusion[calendar.day]
-        if "segment" in self.roles:
+        if self._segments.fields:
             rows = slice(None) if kept is None else kept
-            parts["segment"] = np.zeros(chunk.size, dtype=np.int8)
-            parts["segment"][rows] = self._segments.of(chunk.labels[self.roles["segment"]].take(rows))
+            parts["segment"] = np.zeros(chunk.size, dtype=np.int16)
+            parts["segment"][rows] = self._segments.of(chunk, rows)
         if "sample" in self.roles:
             parts["test"] = chunk.labels[self.roles["sample"]].is_among(self.settings.test_value)
         if kept is not None:

@@ -46,7 +46,7 @@ _BITS = {
     "bad": 1,
     "late": 1,
 }
-_BITS |= {"late_by": 6, "status": 4, "test": 1, "segment": 7, "month": 17}
+_BITS |= {"late_by": 6, "status": 4, "test": 1, "segment": 10, "month": 17}
 _SHIFTS = dict(zip(_BITS, accumulate(_BITS.values(), initial=0), strict=False))
 
 

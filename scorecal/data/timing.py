@@ -64,7 +64,8 @@ class Calendar:
             # A panel's rows mature in whole months, which only all its dates together can tell.
             if not (settings.all_mature or settings.arrears):
                 status[mature_on > np.datetime64(settings.as_of)] = RowStatus.IMMATURE
-            status[days > np.datetime64(settings.as_of)] = RowStatus.AFTER_AS_OF
+            later = RowStatus.IMMATURE if settings.keeps_later_rows else RowStatus.AFTER_AS_OF
+            status[days > np.datetime64(settings.as_of)] = later
         if not settings.all_mature:
             status[undated] = RowStatus.UNDATED
         exclusion = np.zeros(len(days), dtype=np.int8)

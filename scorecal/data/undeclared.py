@@ -22,7 +22,7 @@ from scorecal.data.row_status import Entries, Interpreter
 from scorecal.io.chunk import Chunk
 from scorecal.io.columns import as_text, distinct, plain
 from scorecal.io.join import JoinedFile
-from scorecal.io.reader import Batch, Reader
+from scorecal.io.reader import Batch, Reader, ReadOptions
 from scorecal.io.survey import Profile
 
 if TYPE_CHECKING:
@@ -96,10 +96,11 @@ class Sampler:
 
     def positions(self, reader: Reader) -> list[int]:
         """Where the chosen columns are in the file that is read next. The first file chooses them."""
-        if self._roles is None and self.is_wanted and (head := self._head(reader)):
+        options = self._settings.read_options
+        if self._roles is None and self.is_wanted and (head := first_rows(reader, options)):
             for file in self._joins:
                 known = {label_key(column.name) for column in head}
-                added = [column for column in self._head(file.reader) if label_key(column.name) not in known]
+                added = [one for one in first_rows(file.reader, options) if label_key(one.name) not in known]
                 self._joined |= {column.name: file for column in added}
                 head += added
             self._choose(head)
@@ -108,13 +109,6 @@ class Sampler:
             name: keys.index(label_key(name)) for name in self._cells if label_key(name) in keys
         }
         return list(self._positions.values())
-
-    def _head(self, reader: Reader) -> list[Profile]:
-        first, options = reader.head(HEAD_ROWS), self._settings.read_options
-        columns = first.columns.items() if first.size else ()
-        return [
-            Profile(reader.header[at].strip(), cells, options, reader.presumes_point) for at, cells in columns
-        ]
 
     def _choose(self, head: list[Profile]) -> None:
         settings, keys = self._settings, [label_key(column.name) for column in head]
@@ -203,6 +197,14 @@ class Sampler:
         steps = self._random.geometric(chance, int(size * chance + 6 * (size * chance) ** 0.5) + 6)
         positions = np.cumsum(steps) - 1
         return positions[positions < size]
+
+
+def first_rows(reader: Reader, options: ReadOptions) -> list[Profile]:
+    first = reader.head(HEAD_ROWS)
+    columns = first.columns.items() if first.size else ()
+    return [
+        Profile(reader.header[at].strip(), cells, options, reader.presumes_point) for at, cells in columns
+    ]
 
 
 def _is_plain(cells: pa.Array) -> bool:

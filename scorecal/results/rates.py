@@ -49,7 +49,9 @@ class GradeTest(GroupTest):
 
 @dataclass(frozen=True)
 class SegmentTest(GroupTest):
+    column: str
     segment: str
+    gini: float
 
 
 @dataclass(frozen=True)

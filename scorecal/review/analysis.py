@@ -98,7 +98,7 @@ def analyse(portfolio: Portfolio, config: Config, approved: Mapping[str, Approve
         with about_card(card := levelled.card):
             split = split_of(card, family[name])
             tested = card.in_force.calibration if card.in_force else proposal_for(levelled, "refit").final
-            review = review_of(levelled, tested, split, portfolio.segments)
+            review = review_of(levelled, tested, split)
             checked = run_checks(review)
             decided = decision_on(levelled, checked.alarms)
             by_card[name] = _Stages(
@@ -120,7 +120,7 @@ def analyse_validation(
             split = Split(
                 "given", card.cohorts.cells, [levelled.level.window], [levelled.level.sample], [], []
             )
-            review = review_of(levelled, tested, None, portfolio.segments)
+            review = review_of(levelled, tested, None)
             checked = run_checks(review)
             decided = replace(decision_on(levelled, checked.alarms), action="keep")
         by_card[name] = _Stages([card], split, review, checked, decided, Proposal("keep", tested, []))
@@ -169,9 +169,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
     held_out = compare(card, promise, proposal, split).held_out(card, proposal.action)
     after = held_out.fitted(held_out.after)
     level = _level(levelled, proposal, promise, checked.cycle)
-    gain = (
-        None if is_given else segment_gain(card, stages.family, split, checked.backtests, portfolio.segments)
-    )
+    gain = None if is_given else segment_gain(card, stages.family, split, checked.backtests)
     suggested = [suggestion(gain)] if gain and not card.settings.by else []
     return CardResult(
         rows=mature.rows,
@@ -212,7 +210,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
         evidence=levelled.evidence if in_force else None,
         migration=migrations(cells, review.tested, config.scale.master),
         impact=impact(levelled, in_force or promise, final),
-        soundness=soundness(card.cohorts, final, portfolio.segments, config),
+        soundness=soundness(card, final),
         segments=segment_levels(best, in_force, levelled.level),
         segment_gain=gain,
         challenge=None,

@@ -1,6 +1,6 @@
 """One card in a run: its cohorts, how its curve is fitted, what is in force and which rows are new to that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,14 +13,16 @@ from scorecal.core.arrays import Mask
 from scorecal.core.calibration import Calibration, Group
 from scorecal.core.curve import Curve
 from scorecal.core.errors import ScorecalError, UnsuitableError, listing
-from scorecal.core.labels import label_key
+from scorecal.core.labels import Labels, label_key
 from scorecal.core.logistic import logit
 from scorecal.core.score import ScoreType
 from scorecal.core.table import ScoreTable, held
 from scorecal.core.wording import Phrase
 from scorecal.data.accounts import are_new
+from scorecal.data.cells import Cells
 from scorecal.data.cohorts import Cohorts
 from scorecal.data.portfolio import Portfolio, Unscored
+from scorecal.data.segments import segment_strata
 from scorecal.data.strata import RowStatus, month_from_text
 from scorecal.fitting.fit import fit_table, resolve
 from scorecal.fitting.methods import METHODS, Method
@@ -28,7 +30,7 @@ from scorecal.fitting.segmented import fit_within_segments
 from scorecal.results.reference import Approved, ApprovedRecord, Reference, unobserved
 from scorecal.review.adopted import completed, with_margins_named
 from scorecal.review.development import Development
-from scorecal.review.measures import fingerprint
+from scorecal.review.measures import fingerprint, segment_tables
 
 _DEVELOPMENT_ROWS = "development.rows"
 
@@ -102,6 +104,7 @@ class Card:
     name: str
     config: Config
     source: str
+    segments: Mapping[str, Labels]
     cohorts: Cohorts
     model: CurveModel
     definition: Definition
@@ -125,6 +128,22 @@ class Card:
         """The default rate of the sample that the card was built on."""
         development = self.model.development
         return development.table.rate if development else self.settings.development.sample_rate
+
+    def by_segment(self, cells: Cells, rows: Mask) -> dict[str, dict[str, ScoreTable]]:
+        """The rows of each segment, by column: those of the data, and the card's own `by`.
+
+        A column with one label is left out. Where there are several columns, a label names its column too.
+        """
+        by = self.model.by
+        others = {name: labels for name, labels in self.segments.items() if label_key(name) != label_key(by)}
+        found = {
+            column: {label: table for label, own in parts.items() if len(table := cells.table(rows & own))}
+            for column, parts in segment_strata(others, cells.strata).items()
+        }
+        if by:
+            tables = segment_tables(cells.table(rows))
+            found[by] = {f"{by} = {label}" if others else label: table for label, table in tables.items()}
+        return {column: tables for column, tables in found.items() if len(tables) > 1}
 
     def on(self, cohorts: Cohorts) -> "Card":
         """The same card on other cohorts, such as those without the held-out rows."""
@@ -169,7 +188,14 @@ def card_of(
             raise model.unsuitable
         facts = definition, portfolio.unscored.get(name), portfolio.accounts, changes
         card = Card(
-            name, config, portfolio.name, cohorts, model, *facts, approved.record if approved else None
+            name,
+            config,
+            portfolio.name,
+            portfolio.segments,
+            cohorts,
+            model,
+            *facts,
+            approved.record if approved else None,
         )
         if approved is None or "score" in changes.effects or not _can_read(approved.calibration, model):
             return card

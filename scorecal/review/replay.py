@@ -127,9 +127,7 @@ def walk(
         for name, levelled in calibrate(cards, with_current=lights).items():
             with about_card(card := levelled.card):
                 review = (
-                    review_of(levelled, card.in_force.calibration, None, then.segments)
-                    if card.in_force and lights
-                    else None
+                    review_of(levelled, card.in_force.calibration, None) if card.in_force and lights else None
                 )
                 decided = decision_on(levelled, run_checks(review).alarms if review else ())
                 steps[name] = Step(levelled, decided, proposal_for(levelled, decided.action))

@@ -17,7 +17,7 @@ from scorecal.report.replay import write_replay
 from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults
 from scorecal.review.replay import replayed
-from scorecal.runs.inputs import load_inputs
+from scorecal.runs.loading import load_inputs
 from scorecal.store.destinations import inputs_of, workbook_path
 
 
@@ -134,6 +134,8 @@ def replay(
     first = None if start is None else month_of(day_of(start, "start"))
     if not settings.data.date:
         raise ScorecalError(f"{written.name}: a replay walks through time, so it needs date under [data].")
+    for name in settings.cards:
+        settings = settings.with_card(name, inputs=[])
     inputs = load_inputs(written, settings, data, path, progress)
     results, calibrations = replayed(inputs.portfolio, settings, every_months, first)
     if path:

@@ -24,7 +24,7 @@ from scorecal.results.history import Headline, PastRun
 from scorecal.results.plain import plain
 from scorecal.results.run import Results, RunFacts
 from scorecal.review.analysis import METHODS_REVISION, analyse
-from scorecal.runs.inputs import load_inputs
+from scorecal.runs.loading import load_inputs
 from scorecal.store.calibrations import to_bytes
 from scorecal.store.destinations import check_destination, inputs_of, workbook_path
 from scorecal.store.folder import (

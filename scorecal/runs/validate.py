@@ -16,7 +16,7 @@ from scorecal.report.report import write_validation
 from scorecal.results.history import Past
 from scorecal.results.run import Results
 from scorecal.review.analysis import analyse_validation
-from scorecal.runs.inputs import load_inputs
+from scorecal.runs.loading import load_inputs
 from scorecal.runs.run import facts_of
 from scorecal.store.calibrations import to_bytes
 from scorecal.store.destinations import workbook_path

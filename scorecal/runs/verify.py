@@ -16,7 +16,7 @@ from scorecal.io.files import sha256
 from scorecal.results.plain import plain
 from scorecal.results.reference import Approved
 from scorecal.review.analysis import METHODS_REVISION, analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from scorecal.runs.run import compared_with
 from scorecal.store.calibrations import load
 from scorecal.store.folder import RESULTS_FILE, RunFolder

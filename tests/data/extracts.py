@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from scorecal.config.file import ConfigFile
 from scorecal.data.assumptions import check_assumptions
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.support import config
 
 PANEL = {

@@ -13,7 +13,7 @@ from benchmarks.extracts import TIMINGS, loans, panel, performing, undersampled
 from benchmarks.false_stops import DATED, PANEL, stop
 from scorecal.config.file import ConfigFile
 from scorecal.data import engines, undeclared
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 
 YEAR_ON = DATED | {"as_of": "2027-12-31"}
 WITH_ID = PANEL | {"id": "account"}

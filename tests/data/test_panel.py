@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import scorecal as sc
 from scorecal.config.file import ConfigFile
 from scorecal.data.strata import RowStatus
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.data.extracts import PANEL, confirmations, followed, lines, panel
 from tests.support import analysed, assert_same_figures, card_of, config
 

@@ -12,7 +12,7 @@ import scorecal as sc
 from scorecal.config.file import ConfigFile
 from scorecal.data import accumulator, cells, pairs, rounding
 from scorecal.review.analysis import analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.support import DATED, analysed, as_json, assert_same_figures, card_of, config, loans
 
 

@@ -11,7 +11,7 @@ import scorecal as sc
 from benchmarks.extracts import loans
 from benchmarks.false_stops import DATED, stop
 from scorecal.config.file import ConfigFile
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.data.test_assumptions import lines
 
 CARDS = {"app": {"score": "score"}}

@@ -6,7 +6,7 @@ import pytest
 
 import scorecal as sc
 from scorecal.config.file import ConfigFile
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.support import config
 
 CARDS = {

@@ -5,7 +5,7 @@ import pytest
 
 import scorecal as sc
 from scorecal.config.file import ConfigFile
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.data.extracts import CLOSED, PANEL, closed_loans, confirmations, followed, lines, panel
 from tests.support import analysed, card_of, config
 

@@ -14,7 +14,7 @@ from scipy.special import expit
 from scorecal.config.file import ConfigFile
 from scorecal.results.plain import plain
 from scorecal.review.analysis import METHODS_REVISION, analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 
 FROZEN = Path(__file__).with_name("results.json")
 # The revision of the methods in the latest release.

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from scorecal.config.file import ConfigFile
 from scorecal.review.analysis import analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.support import as_json
 
 SCORES = np.arange(470, 751, 4)

@@ -17,7 +17,7 @@ import scorecal as sc
 from scorecal.config.file import ConfigFile
 from scorecal.results.plain import plain
 from scorecal.review.analysis import analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.data.extracts import CLOSED, PANEL, closed_loans, followed, panel
 from tests.support import analysed, card_of, config
 

@@ -13,7 +13,7 @@ from statsmodels.formula.api import logit as logistic
 import scorecal as sc
 from scorecal.config.file import ConfigFile
 from scorecal.review.analysis import analyse
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from tests.support import analysed, as_json, assert_same_figures, config
 
 TERMS = {"short": 0.0, "medium": 0.3, "long": 0.9}

@@ -12,7 +12,7 @@ import scorecal as sc
 from benchmarks.extracts import loans, panel, performing, undersampled
 from scorecal.cli import app
 from scorecal.config.file import ConfigFile
-from scorecal.runs.inputs import read
+from scorecal.runs.loading import read
 from scorecal.runs.starter import init
 
 MATURITY = {"horizon_months", "as_of"}

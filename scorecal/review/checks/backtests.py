@@ -8,7 +8,7 @@ from scipy.special import chdtrc, ndtr
 
 from scorecal.core.arrays import Floats, Integers, dot, run_starts
 from scorecal.core.intervals import log_odds_errors
-from scorecal.core.labels import label_key
+from scorecal.core.ranking import ranking
 from scorecal.core.scales import MasterScale
 from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
@@ -19,7 +19,7 @@ from scorecal.results.rates import GradeTest, GroupTest, SegmentTest
 from scorecal.review.checks.card_review import BacktestSample, CardReview, CheckResult, FitError
 from scorecal.review.level.segments import level_errors
 from scorecal.review.lights import LightPolicy, overall
-from scorecal.review.measures import by_row, keyed_by_pd, months_of, pds_on, segment_tables
+from scorecal.review.measures import by_row, months_of, pds_on
 from scorecal.statistics.backtest import Groups, groups_of, tests
 from scorecal.statistics.binomial import binomial_p, binomial_p_high, neighbours_z
 from scorecal.statistics.goodness import HosmerLemeshow, hosmer_lemeshow, normal_test
@@ -125,32 +125,25 @@ def grade_tests(
 
 def _segment_tests(review: CardReview, draws: float) -> list[SegmentTest]:
     """The segments of the data, and those of the card's own `by`. One column is tested once."""
-    test_sample = review.test_sample
-    policy = review.config.policy
-    by = review.card.settings.by
-    column = review.config.data.segment
-    parts: dict[str, list[ScoreTable]] = {}
-    for rows, pds in test_sample.parts if test_sample.cells.segment else ():
-        for label, table in segment_tables(test_sample.cells.table(rows)).items():
-            parts.setdefault(label, []).append(keyed_by_pd(table, pds))
-    own = {label: ScoreTable.merge(parts[label]) for label in sorted(parts, key=label_key)}
-    is_other = column is not None and label_key(column) != label_key(by)
-    present = np.unique(test_sample.cells.strata.segment[test_sample.strata]) if is_other else ()
-    tables = {
-        review.segments[at]: test_sample.table(test_sample.cells.strata.segment == at) for at in present
-    }
-    tables, own = (found if len(found) > 1 else {} for found in (tables, own))
-    if not (tables or own):
+    test_sample, policy, by = review.test_sample, review.config.policy, review.card.settings.by
+    rows = [(column, *one) for column, own in review.segment_tables().items() for one in own.items()]
+    if not rows:
         return []
-    errors = np.append(np.zeros(len(tables)), level_errors(test_sample.parts[0][1], list(own)))
-    groups = Groups.join([groups_of(table) for table in (*tables.values(), *own.values())])
+    columns, names, tables = zip(*rows, strict=True)
+    is_own = np.array(columns) == by
+    errors = is_own * level_errors(test_sample.parts[0][1], [name.removeprefix(f"{by} = ") for name in names])
     variance = test_sample.error.level + errors**2 if test_sample.error else 0.0
-    light_policy = review.light_policy.by_construction(review.is_level_given and not tables)
-    found = group_tests(
-        groups, variance, light_policy, draws, policy.material_gap, policy.least_expected_in_group
+    light_policy = review.light_policy.by_construction(review.is_level_given and bool(is_own.all()))
+    groups, limits = (
+        Groups.join(list(map(groups_of, tables))),
+        (policy.material_gap, policy.least_expected_in_group),
     )
-    names = [*tables, *(f"{by} = {label}" if tables else label for label in own)]
-    return [SegmentTest(**vars(row), segment=name) for name, row in zip(names, found, strict=True)]
+    return [
+        SegmentTest(**vars(row), column=column, segment=name, gini=ranking(table).gini)
+        for (column, name, table), row in zip(
+            rows, group_tests(groups, variance, light_policy, draws, *limits), strict=True
+        )
+    ]
 
 
 def years_under_test(test_sample: BacktestSample) -> float:

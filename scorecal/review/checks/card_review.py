@@ -8,6 +8,7 @@ import numpy as np
 from scorecal.config.model import Config
 from scorecal.core.arrays import Mask
 from scorecal.core.calibration import Calibration
+from scorecal.core.labels import label_key
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import Phrase
 from scorecal.data.cells import Cells
@@ -82,7 +83,6 @@ class CardReview:
     """
 
     levelled: Levelled
-    segments: list[str]
     tested: Calibration
     reference: Reference | None
     test_sample: BacktestSample
@@ -101,15 +101,25 @@ class CardReview:
     def config(self) -> Config:
         return self.card.config
 
+    def segment_tables(self) -> dict[str, dict[str, ScoreTable]]:
+        """The rows under test of each segment, by column, keyed by PD."""
+        sample, parts = self.test_sample, dict[str, dict[str, list[ScoreTable]]]()
+        for rows, pds in sample.parts:
+            for column, tables in self.card.by_segment(sample.cells, rows).items():
+                for label, table in tables.items():
+                    parts.setdefault(column, {}).setdefault(label, []).append(keyed_by_pd(table, pds))
+        return {
+            column: {label: ScoreTable.merge(own[label]) for label in sorted(own, key=label_key)}
+            for column, own in parts.items()
+        }
+
     @property
     def is_level_given(self) -> bool:
         """Random folds share their default rate, so a level that was set to it cannot fail on them."""
         return self.test_sample.split == "folds" and self.levelled.level.basis in ("observed", "current")
 
 
-def review_of(
-    levelled: Levelled, tested: Calibration, split: Split | None, segments: list[str]
-) -> CardReview:
+def review_of(levelled: Levelled, tested: Calibration, split: Split | None) -> CardReview:
     """Gather what the checks need. `split` is needed where nothing is in force."""
     card, policy = levelled.card, levelled.card.config.policy
     cohorts, reference = card.cohorts, card.in_force.reference.capped(policy) if card.in_force else None
@@ -136,7 +146,6 @@ def review_of(
     today = cohorts.rows_of(current) or None
     return CardReview(
         levelled,
-        segments,
         tested,
         reference,
         test_sample,

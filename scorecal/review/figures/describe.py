@@ -23,6 +23,7 @@ from scorecal.data.cells import Cells
 from scorecal.data.cohorts import calendar_period
 from scorecal.data.portfolio import Portfolio
 from scorecal.data.rounding import rounded
+from scorecal.data.segments import segment_strata
 from scorecal.data.strata import RowStatus
 from scorecal.results.card import CurvePoint, CurveTable, MappedScore, Reconciled, SpecialGroup
 from scorecal.results.extract import FileHash, JoinedFacts, PanelFacts
@@ -75,7 +76,7 @@ def data(portfolio: Portfolio) -> DataFacts:
         unmatched_rows=unmatched.rows,
         unmatched_defaults=unmatched.defaults,
         skipped_notes=portfolio.skipped_notes,
-        segments=portfolio.segments,
+        segments=[name for column in segment_strata(portfolio.segments, strata).values() for name in column],
         obligors_repeat=any(cells.obligor is not None for cells in portfolio.cards.values()),
         panel=PanelFacts(panel.accounts, panel.gaps, panel.accounts_with_gaps, panel.blanks, panel.cures)
         if panel

@@ -8,21 +8,19 @@ from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.scales import MasterScale
 from scorecal.core.table import ScoreTable
-from scorecal.data.cohorts import Cohorts
 from scorecal.results.lights import Light, worst
 from scorecal.results.use import Neighbours, Soundness, Unlike
+from scorecal.review.card import Card
 from scorecal.review.checks.backtests import by_grade
 from scorecal.review.lights import LightPolicy
-from scorecal.review.measures import keyed_by_pd, segment_tables
+from scorecal.review.measures import keyed_by_pd
 from scorecal.statistics.binomial import merged_starts, neighbours_z, two_rates_z
 
 
-def soundness(cohorts: Cohorts, final: Calibration, segments: list[str], config: Config) -> Soundness:
-    """The tests of neighbouring grades, and of segments within grades.
-
-    `segments` are those of the data. Without them, a card's own `by` serves.
-    """
-    scale, level, strata = config.scale.master, config.policy.amber_level, cohorts.cells.strata
+def soundness(card: Card, final: Calibration) -> Soundness:
+    """The tests of neighbouring grades, and of segments within grades."""
+    cohorts, config = card.cohorts, card.config
+    scale, level = config.scale.master, config.policy.amber_level
     size, events = _by_grade(keyed_by_pd(cohorts.table, final), scale)
     places = np.flatnonzero(size)
     size, events, names = size[places], events[places], [scale.names[at] for at in places]
@@ -31,10 +29,10 @@ def soundness(cohorts: Cohorts, final: Calibration, segments: list[str], config:
     runs = zip(starts, [*starts[1:], len(places)], strict=True)
     # Segment levels follow the latest cohorts, so older ones would show gaps that have since been mended.
     rows = cohorts.window() if final.segments else cohorts.mature
-    parts = segment_tables(cohorts.rows_of(rows))
-    if len(segments) > 1:
-        parts = {name: cohorts.rows_of(rows & (strata.segment == at)) for at, name in enumerate(segments)}
-    keyed = {name: keyed_by_pd(part, final) for name, part in parts.items() if len(part)}
+    keyed = [
+        {name: keyed_by_pd(table, final) for name, table in tables.items()}
+        for tables in card.by_segment(cohorts.cells, rows).values()
+    ]
     return Soundness(
         [
             Neighbours(names[at], names[at + 1], (rates[at], rates[at + 1]), z[at], p_value, p_value < level)
@@ -53,25 +51,26 @@ def _by_grade(keyed: ScoreTable, scale: MasterScale) -> Floats:
     return counts
 
 
-def _alike(keyed: dict[str, ScoreTable], config: Config) -> tuple[Light, list[Unlike]]:
-    """Each segment against the rest of each grade. Of two segments, one test serves both."""
-    if len(keyed) < 2:
+def _alike(columns: list[dict[str, ScoreTable]], config: Config) -> tuple[Light, list[Unlike]]:
+    """Each segment against the rest of each grade, column by column. Of two segments, one test serves both."""
+    if not columns:
         return Light("grey", "no_test"), []
-    scale = config.scale.master
-    labels = list(keyed)
-    light_policy = LightPolicy(config.policy)
-    counts = np.array([_by_grade(table, scale) for table in keyed.values()]).swapaxes(0, 1)
-    rest = counts.sum(axis=1, keepdims=True) - counts
-    z = two_rates_z(rest[0], rest[1], counts[0], counts[1])
-    tested = ~np.isnan(z) & ((z >= 0) | (np.count_nonzero(counts[0], axis=0) > 2))
-    lights, unlike = [], []
-    p_values = light_policy.adjusted(2 * ndtr(-np.abs(z[tested]))) if tested.any() else np.empty(0)
-    for (segment, grade), p_value in zip(np.argwhere(tested).tolist(), p_values, strict=True):
-        own, others = (float(part[1, segment, grade] / part[0, segment, grade]) for part in (counts, rest))
-        material = abs(own - others) > config.policy.material_grade_gap * min(own, others)
-        lights.append(light := light_policy.alarm(p_value, material, "unlike"))
-        if light.alarming:
-            unlike.append(
-                Unlike(scale.names[grade], labels[segment], (own, others), z[segment, grade], light)
+    scale, light_policy, tests = config.scale.master, LightPolicy(config.policy), []
+    for keyed in columns:
+        counts = np.array([_by_grade(table, scale) for table in keyed.values()]).swapaxes(0, 1)
+        rest, labels = counts.sum(axis=1, keepdims=True) - counts, list(keyed)
+        z = two_rates_z(rest[0], rest[1], counts[0], counts[1])
+        tested = ~np.isnan(z) & ((z >= 0) | (np.count_nonzero(counts[0], axis=0) > 2))
+        for segment, grade in np.argwhere(tested).tolist():
+            own, others = (
+                float(part[1, segment, grade] / part[0, segment, grade]) for part in (counts, rest)
             )
-    return worst(lights) if lights else Light("grey", "too_few"), sorted(unlike, key=lambda one: -abs(one.z))
+            tests.append((scale.names[grade], labels[segment], (own, others), float(z[segment, grade])))
+    if not tests:
+        return Light("grey", "too_few"), []
+    p_values, found = light_policy.adjusted(2 * ndtr([-abs(z) for *_, z in tests])), []
+    for test, p_value in zip(tests, p_values, strict=True):
+        material = max(test[2]) > (1 + config.policy.material_grade_gap) * min(test[2])
+        found.append(Unlike(*test, light_policy.alarm(p_value, material, "unlike")))
+    unlike = sorted((one for one in found if one.light.alarming), key=lambda one: -abs(one.z))
+    return worst(one.light for one in found), unlike

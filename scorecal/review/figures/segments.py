@@ -58,9 +58,7 @@ def segment_levels(best: Calibration, before: Calibration | None, card_level: Le
     return SegmentLevels(best.segments.by, rows)
 
 
-def segment_gain(
-    card: Card, family: Sequence[Card], split: Split, tests: Backtests, segments: list[str]
-) -> SegmentGain | None:
+def segment_gain(card: Card, family: Sequence[Card], split: Split, tests: Backtests) -> SegmentGain | None:
     """What segment levels gain on the held-out rows.
 
     For a card with `by`; and for one without, whose segment light is red, as if `by` were that segment.
@@ -69,10 +67,11 @@ def segment_gain(
         # Where the whole level is off, every segment is red, and levels by segment would mend nothing more.
         whole = tests.portfolio.observed_over_expected
         apart = [row for row in tests.segments if not row.ratio_lower < whole < row.ratio_upper]
-        is_red = any(row.light.status == "red" for row in apart)
-        if not (is_red and card.model.method.needs_defaults and (by := card.config.data.segment)):
+        red = sorted((row for row in apart if row.light.status == "red"), key=lambda row: row.light.p_value)
+        if not (red and card.model.method.needs_defaults):
             return None
-    other = _with_by(card, None if card.settings.by else by, segments)
+        by = red[0].column
+    other = _with_by(card, None if card.settings.by else by)
     other_split = split_of(other, [other if member is card else member for member in family])
     with_by, without = (split, other_split) if card.settings.by else (other_split, split)
     if not (isinstance(with_by.refits, list) and isinstance(without.refits, list)):
@@ -89,10 +88,10 @@ def segment_gain(
     )
 
 
-def _with_by(card: Card, by: str | None, segments: list[str]) -> Card:
-    cohorts = (
-        Cohorts.of(by_data_segment(card.cohorts.cells, segments), card.config.data) if by else card.cohorts
-    )
+def _with_by(card: Card, by: str | None) -> Card:
+    cohorts = card.cohorts
+    if by:
+        cohorts = Cohorts.of(by_data_segment(cohorts.cells, card.segments[by]), card.config.data)
     # The curve in force has other segments, so only its new rows are kept.
     changes = Changes({"by": REFIT})
     return replace(card, cohorts=cohorts, model=replace(card.model, by=by), changes=changes)

@@ -17,7 +17,7 @@ from scorecal.store.destinations import as_inputs, check_destination
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class Loaded:
     portfolio: Portfolio
     confirmed: list[Confirmation]
     look: Look
@@ -29,14 +29,14 @@ def load_inputs(
     data: DataLike | None,
     workbook: Path | None,
     progress: Callable[[float], None] | None = None,
-) -> Inputs:
+) -> Loaded:
     """Read `data`, or else the config's own. Stop if they fail a check, or if the `workbook` would replace them."""
     template = config.output.template
     look = load_look(config.output.language, written.folder / template if template else None)
     portfolio = read(written.data_paths(config.data) if data is None else data, config, progress)
     if workbook:
         check_destination(workbook, as_inputs(portfolio.all_paths))
-    return Inputs(portfolio, check_assumptions(portfolio, config), look)
+    return Loaded(portfolio, check_assumptions(portfolio, config), look)
 
 
 def read(
@@ -59,6 +59,7 @@ def read(
             card.replaces,
             use if name in use else (),
             month_of(card.since - timedelta(days=1)) + 1 if card.since else None,
+            tuple(card.inputs),
         )
         for name, card in config.cards.items()
     }
