@@ -24,9 +24,10 @@ from .runs.deploy import export as export
 from .runs.deploy import in_force as in_force
 from .runs.history import History as History
 from .runs.history import history as history
+from .runs.monitor import monitor as monitor
 from .runs.replay import Replay as Replay
 from .runs.replay import replay as replay
-from .runs.run import Run as Run
+from .runs.result import Run as Run
 from .runs.run import run as run
 from .runs.starter import Starter as Starter
 from .runs.starter import init as init
@@ -44,6 +45,9 @@ from .statistics.cycle import through_the_cycle as through_the_cycle
 from .statistics.evaluation import Evaluation as Evaluation
 from .statistics.evaluation import evaluate as evaluate
 from .statistics.evaluation import spiegelhalter_test as spiegelhalter_test
+from .statistics.gains import MarginalInformation as MarginalInformation
+from .statistics.gains import gains as gains
+from .statistics.gains import marginal_information as marginal_information
 from .statistics.goodness import HosmerLemeshow as HosmerLemeshow
 from .statistics.goodness import NormalTest as NormalTest
 from .statistics.goodness import hosmer_lemeshow as hosmer_lemeshow

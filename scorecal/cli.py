@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import tomllib
 import warnings
 from enum import StrEnum
 from pathlib import Path
@@ -45,6 +46,11 @@ class Decision(StrEnum):
         return decision == self or (self in graded and decision in graded[graded.index(self) :])
 
 
+class Colour(StrEnum):
+    amber = "amber"
+    red = "red"
+
+
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The TOML config.")]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN_FOLDER", help="A folder written by run.")]
 Out = Annotated[
@@ -63,6 +69,7 @@ Effective = Annotated[
     str | None, typer.Option(metavar="DATE", help="The first day in force. By default, today.")
 ]
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last day that the outcomes cover.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
 NamedRun = Annotated[
     Path | None, typer.Option(metavar="RUN_FOLDER", help="Use this run's calibrations, not those in force.")
 ]
@@ -136,7 +143,15 @@ def run(
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A workbook for a dry run to write.")
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print results.json and nothing else.")] = False,
+    set: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="For a dry run, a setting in place of the config's. May be repeated.",
+        ),
+    ] = None,
+    json: Json = False,
     fail_on: Annotated[
         list[Decision] | None,
         typer.Option(
@@ -149,7 +164,14 @@ def run(
 
     with progress_bar() as progress:
         done = sc.run(
-            config, data=data or None, out=out, as_of=as_of, dry_run=dry_run, to=to, progress=progress
+            config,
+            data=data or None,
+            out=out,
+            as_of=as_of,
+            dry_run=dry_run,
+            to=to,
+            set=dict(map(_setting, set or [])),
+            progress=progress,
         )
     if json:
         sys.stdout.buffer.write(done.content)
@@ -162,6 +184,50 @@ def run(
     if any(
         limit.is_reached_by(card.decision) for limit in fail_on or [] for card in done.typed.cards.values()
     ):
+        raise typer.Exit(FOUND)
+
+
+def _setting(pair: str) -> tuple[str, object]:
+    """A value is read as TOML or, failing that, as text. An empty one removes the setting."""
+    key, equals, value = (part.strip() for part in pair.partition("="))
+    if not equals:
+        raise sc.ScorecalError("Write each --set as a key and its value, such as target.window_months=24.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value or None
+
+
+@app.command()
+def monitor(
+    config: ConfigPath,
+    data: Data = None,
+    out: Out = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Look at the data as they stood on this day.")
+    ] = None,
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The pack to write.")] = Path("monitoring.xlsx"),
+    json: Json = False,
+    fail_on: Annotated[
+        Colour | None,
+        typer.Option(case_sensitive=False, help="Exit with 3 at a light of this colour or a worse one."),
+    ] = None,
+) -> None:
+    """Test what is in force on the latest month, and write the monthly pack.
+
+    It needs no outcomes, proposes nothing and leaves the record as it is.
+    """
+    from scorecal.terminal import progress_bar, show_pack
+
+    with progress_bar() as progress:
+        done = sc.monitor(config, data=data or None, out=out, as_of=as_of, to=to, progress=progress)
+    if json:
+        sys.stdout.buffer.write(done.content)
+    else:
+        show_pack(done.typed)
+        print(f"\nReport: {done.report}")
+    colours = {light.status for card in done.typed.cards.values() for light in card.lights.values()}
+    if fail_on and colours & {fail_on.value, "red"}:
         raise typer.Exit(FOUND)
 
 

@@ -10,7 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from scorecal.core.wording import english, formatted, shipped_wording
+from scorecal.report.sheets.context import Pages
+from scorecal.report.sheets.pack.summary import cautions, findings
 from scorecal.results.forecasts import Differences
+from scorecal.results.lights import worst
+from scorecal.results.monitoring import Monitoring
 from scorecal.results.replay import Forward, ReplayResults, verdicts
 from scorecal.results.run import Results
 from scorecal.runs.history import History
@@ -35,8 +39,20 @@ def figure(value: float | None, spec: str) -> str:
 
 def show_run(results: Results) -> None:
     cards, words = results.cards, shipped_wording()
+    is_padded = any(f"{card.mean_pd:.2%}" != f"{card.final_mean_pd:.2%}" for card in cards.values())
     show_table(
-        ["Card", "Decision", "Method", "Rows", "Defaults", "Mean PD", "Brier", "Log-loss", "AUC"],
+        [
+            "Card",
+            "Decision",
+            "Method",
+            "Rows",
+            "Defaults",
+            "Mean PD",
+            *(["Final PD"] if is_padded else []),
+            "Brier",
+            "Log-loss",
+            "AUC",
+        ],
         (
             [
                 name,
@@ -45,6 +61,7 @@ def show_run(results: Results) -> None:
                 f"{card.rows:,}",
                 f"{card.defaults:,}",
                 figure(card.mean_pd, ".2%"),
+                *([figure(card.final_mean_pd, ".2%")] if is_padded else []),
                 figure(card.brier, ".5f"),
                 figure(card.log_loss, ".5f"),
                 figure(card.auc, ".3f"),
@@ -65,6 +82,30 @@ def show_run(results: Results) -> None:
     for said in results.history.meanwhile(cards):
         print(english(said))
     _show_findings((each.card, each.raised, each.text) for each in results.history.findings)
+
+
+def show_pack(results: Monitoring) -> None:
+    show_table(
+        ["Card", "Light", "Month", "Rows", "PSI", "Mean PD", "Observed/expected", "Gini"],
+        (
+            [
+                name,
+                worst(card.lights.values()).status,
+                card.trend[-1].month or "-",
+                f"{card.trend[-1].rows:,}",
+                figure(card.trend[-1].psi, ".3f"),
+                figure(card.trend[-1].mean_pd, ".2%"),
+                figure(
+                    card.outcomes.backtests.portfolio.observed_over_expected if card.outcomes else None, ".2f"
+                ),
+                figure(card.outcomes.ranking.gini if card.outcomes else None, ".3f"),
+            ]
+            for name, card in results.cards.items()
+        ),
+        left=3,
+    )
+    pages = Pages(results, shipped_wording())
+    print("", *findings(pages), *cautions(pages), sep="\n")
 
 
 def _show_findings(findings: Iterable[Sequence[str]]) -> None:

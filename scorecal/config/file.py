@@ -4,7 +4,7 @@ import copy
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, get_args
@@ -18,6 +18,7 @@ from scorecal.config.tables import master_scale, read_pairs
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.outcomes import as_list
 from scorecal.core.resources import TEMPLATES
+from scorecal.core.wording import flatten
 from scorecal.io.source import ReadOptions
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -56,6 +57,29 @@ class ConfigFile:
     @classmethod
     def of(cls, table: Mapping[str, Any], name: str) -> "ConfigFile":
         return cls(name, Path(), None, _plain(table, name))
+
+    def with_settings(self, settings: Mapping[str, object]) -> "ConfigFile":
+        """The config with other values for some dotted keys. None removes a setting."""
+        table = copy.deepcopy(self.table)
+        for key, value in settings.items():
+            try:
+                [path] = flatten(tomllib.loads(f"{key} = 0"), separator="\0")
+            except ValueError:
+                raise ScorecalError(
+                    f'"{key}" is not a key. Write it as in the config, such as target.window_months.'
+                ) from None
+            *sections, name = path.split("\0")
+            holder = table
+            for section in sections:
+                if section == "policy" and isinstance(holder.get(section), str):
+                    holder[section] = _read_toml(self.folder / holder[section])[1]
+                if not isinstance(holder := holder.setdefault(section, {}), dict):
+                    raise ScorecalError(f'{self.name}: {section} is one value, so "{key}" cannot be set.')
+            if value is None:
+                holder.pop(name, None)
+            else:
+                holder[name] = _plain(value, self.name, name)
+        return replace(self, table=table)
 
     def out(self, given: str | Path | None) -> Path:
         """Where runs and approvals live."""

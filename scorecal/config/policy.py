@@ -26,6 +26,8 @@ class Policy(Section):
     psi_amber: Size
     psi_red: Size
     material_concentration: Size
+    material_move: Size
+    material_share: Size
     decision_level: Share
     least_new_defaults: Size
     slope_low: Share

@@ -61,11 +61,15 @@ class Wording:
         return self(said["key"], **said["values"])
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(table: Mapping[str, Any], prefix: str = "", separator: str = ".") -> dict[str, Any]:
     """Nested TOML tables as one table with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= (
+            flatten(value, prefix + key + separator, separator)
+            if isinstance(value, dict)
+            else {prefix + key: value}
+        )
     return flat
 
 

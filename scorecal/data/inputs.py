@@ -107,14 +107,14 @@ class Inputs:
         groups: Mapping[str, Integers],
         pds: Mapping[str, Floats],
     ) -> dict[str, dict[str, Floats]]:
-        """By card and input: the rows, their weight, and its sums of the values and of the PDs, by group and bin.
+        """By card and input: the rows, their weight, and its sums of the PDs, values and squares, by group and bin.
 
         `groups` has each stratum's group, or -1 to leave it out, and `pds` each entry's PD.
         """
         fields = {card: [self._field(name, one) for name, one in own.items()] for card, own in bins.items()}
         group = {card: groups[card].astype(np.int16)[self.cards[card].stratum] for card in bins}
         sums = {
-            card: {name: np.zeros((4, groups[card].max() + 1, len(one.shares))) for name, one in own.items()}
+            card: {name: np.zeros((5, groups[card].max() + 1, len(one.shares))) for name, one in own.items()}
             for card, own in bins.items()
         }
         for card, at, columns in self._read(fields, {card: own >= 0 for card, own in group.items()}):
@@ -126,7 +126,9 @@ class Inputs:
                     0 * weight if isinstance(values, Labels) else np.where(values > _WORDS_BELOW, values, 0)
                 )
                 for total, part in zip(
-                    sums[card][name], (count, weight, weight * amounts, expected), strict=True
+                    sums[card][name],
+                    (count, weight, expected, weight * amounts, weight * amounts**2),
+                    strict=True,
                 ):
                     total += np.bincount(slot, part, total.size).reshape(total.shape)
         return sums

@@ -6,7 +6,7 @@ from pathlib import Path
 from scorecal.core.calibration import Calibration
 from scorecal.core.wording import Wording
 from scorecal.report.content import Block, Facts, Link, Sheet, Table, Value
-from scorecal.report.sheets.context import Report
+from scorecal.report.sheets.context import Pages, Report
 from scorecal.report.sheets.evidence.alignment import alignment
 from scorecal.report.sheets.evidence.backtests import backtests
 from scorecal.report.sheets.evidence.card import card_sheet
@@ -17,18 +17,25 @@ from scorecal.report.sheets.evidence.history import history
 from scorecal.report.sheets.evidence.methods import methods
 from scorecal.report.sheets.evidence.policy import policy
 from scorecal.report.sheets.evidence.portfolio import portfolio
+from scorecal.report.sheets.evidence.ranking import ranking
 from scorecal.report.sheets.evidence.regrading import regrading
 from scorecal.report.sheets.evidence.segments import segments
+from scorecal.report.sheets.pack.inputs import inputs
+from scorecal.report.sheets.pack.outcomes import outcomes
+from scorecal.report.sheets.pack.population import population
+from scorecal.report.sheets.pack.summary import monitoring
 from scorecal.report.sheets.paper.impact import impact
 from scorecal.report.sheets.paper.level import level
 from scorecal.report.sheets.paper.signoff import signoff
 from scorecal.report.sheets.paper.summary import summary
+from scorecal.report.sheets.paper.what_if import what_if
 from scorecal.report.sheets.screen.audit import audit
 from scorecal.report.sheets.screen.current import months
 from scorecal.report.sheets.screen.mapping import mapping
 from scorecal.report.sheets.screen.recompute import recompute
 from scorecal.report.theme import Look
 from scorecal.report.xlsx.workbook import write_workbook
+from scorecal.results.monitoring import Monitoring
 from scorecal.results.run import Results
 
 _VALIDATION_KEYS = "given."
@@ -36,10 +43,18 @@ _VALIDATION_KEYS = "given."
 
 def write_report(results: Results, calibrations: Mapping[str, Calibration], look: Look, path: Path) -> None:
     """Write the workbook of a run from its results and its proposed calibrations."""
-    r = Report(results, calibrations, look.wording)
-    paper = [summary(r), level(r), impact(r), *([] if r.is_dry_run else [signoff(r)])]
+    r = Report(results, look.wording, calibrations)
+    paper = [
+        summary(r),
+        level(r),
+        what_if(r),
+        impact(r) if r.changes_pds else None,
+        None if r.is_dry_run else signoff(r),
+    ]
     first = [data(r), alignment(r), methods(r), portfolio(r), segments(r), challenger(r)]
-    write_workbook(_bound(r, paper, first, [regrading(r), history(r)]), look, path)
+    write_workbook(
+        _bound(r, [sheet for sheet in paper if sheet], first, [regrading(r), history(r)]), look, path
+    )
 
 
 def write_validation(
@@ -52,15 +67,29 @@ def write_validation(
         for key, text in texts.items()
         if key.startswith(_VALIDATION_KEYS)
     }
-    r = Report(results, calibrations, Wording({**texts, **own}), given=True)
+    r = Report(results, Wording({**texts, **own}), calibrations, given=True)
     write_workbook(_bound(r, [summary(r)], [data(r), alignment(r), methods(r), segments(r)], []), look, path)
+
+
+def write_pack(results: Monitoring, look: Look, path: Path) -> None:
+    """Write the monthly pack. It has no sheet for inputs or outcomes that the data lack."""
+    r = Pages(results, look.wording)
+    sheets = monitoring(r), population(r), inputs(r), outcomes(r)
+    write_workbook([sheet for sheet in sheets if sheet], look, path)
 
 
 def _bound(
     r: Report, paper: list[Sheet], first: list[Sheet | None], later: list[Sheet | None]
 ) -> list[Sheet]:
     """The paper, the contents, and the evidence, which has the cards' own sheets after its `first` ones."""
-    sheets = [*first, *(card_sheet(r, name) for name in r.cards), backtests(r), cohorts(r), *later]
+    sheets = [
+        *first,
+        *(card_sheet(r, name) for name in r.cards),
+        backtests(r),
+        ranking(r),
+        cohorts(r),
+        *later,
+    ]
     evidence = [
         sheet for sheet in (*sheets, policy(r), months(r), mapping(r), recompute(r), audit(r)) if sheet
     ]

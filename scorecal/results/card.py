@@ -19,10 +19,10 @@ from scorecal.results.checks import (
 from scorecal.results.extract import DevelopmentSample, Exclusions, Leavers
 from scorecal.results.forecasts import HeldOut
 from scorecal.results.impact import Impact
-from scorecal.results.level import LevelResult
+from scorecal.results.level import Attribution, LevelResult, Scenario
 from scorecal.results.lights import Light, Statistic
-from scorecal.results.rates import Cohort, ObservedBand, Period
-from scorecal.results.reference import ApprovedRecord, Reference
+from scorecal.results.rates import Cohort, GainsBand, ObservedBand, Period
+from scorecal.results.reference import ApprovedRecord, MeanPds, Reference
 from scorecal.results.use import Challenge, SegmentGain, SegmentLevels, Soundness, Swap
 
 Decision = Literal["initial", "insufficient", "keep", "watch", "shift", "refit", "redevelop"]
@@ -146,10 +146,14 @@ class CardResult:
     months: Period
     held_out: HeldOut
     level: LevelResult
+    means: MeanPds
+    attribution: Attribution | None
+    what_if: list[Scenario]
     lights: Mapping[str, Light]
     statistics: Mapping[str, Statistic]
     backtests: Backtests
     ranking: Discrimination
+    gains: list[GainsBand]
     stability: Stability | None
     concentration: GradeConcentration
     cohorts: list[Cohort]

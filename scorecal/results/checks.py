@@ -5,6 +5,7 @@ from math import nan
 from typing import Literal
 
 from scorecal.core.arrays import Integers
+from scorecal.core.ranking import Ranking
 from scorecal.results.rates import GradeTest, GroupTest, Period, SegmentTest
 from scorecal.statistics.goodness import HosmerLemeshow, NormalTest
 from scorecal.statistics.scoring import Spiegelhalter
@@ -52,6 +53,7 @@ class Backtests:
     portfolio: GroupTest
     grades: list[GradeTest]
     grade_scores: Losses
+    grade_ranking: Ranking
     segments: list[SegmentTest]
     hosmer_lemeshow: HosmerLemeshow
     spiegelhalter: Spiegelhalter
@@ -114,6 +116,7 @@ class Stability:
 class GradeConcentration(Concentration):
     largest_grade: str
     largest_share: float
+    hi_exposure: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,8 @@ class CutOff:
     """A limit that was given as a PD or, with `by_score`, as a score.
 
     With segment levels, the scores and a score's `pd` are at the card's overall level. `mean_pd` and
-    `expected_loss` are those of the book's approved rows, and `default_rate` is observed on the rows of the
-    observation window that would be approved.
+    `expected_loss` are those of the book's approved rows, and `window_pd` and `default_rate` those of the rows of
+    the observation window that would be approved. A score is None where all of the card's scores pass, or none.
     """
 
     pd: float
@@ -28,6 +28,7 @@ class CutOff:
     swapped_in: float | None
     swapped_out: float | None
     mean_pd: float
+    window_pd: float
     default_rate: float
     expected_loss: float | None
 

@@ -141,6 +141,42 @@ class Cycle:
 
 
 @dataclass(frozen=True)
+class SegmentMove:
+    """A segment's parts of the moves in the mean PD. `gap` is its part of the default rate less the PDs in force."""
+
+    column: str
+    segment: str
+    share: float
+    mix: float
+    risk: float
+    gap: float
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Why the mean final PD has moved since approval. The three causes add up to that move.
+
+    `approved` is the mean best estimate then. Where that is not known, it and `mix` are NaN.
+    """
+
+    approved: float
+    mix: float
+    risk: float
+    margins: float
+    segments: list[SegmentMove]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The mean best estimate at another level, and what the final PDs would then give on the live book."""
+
+    scenario: str
+    mean_pd: float
+    expected_loss: float | None
+    approval_rate: float | None
+
+
+@dataclass(frozen=True)
 class LevelResult:
     """A card's level, and the figures behind it.
 

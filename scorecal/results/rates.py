@@ -76,3 +76,18 @@ class ObservedBand(Rates):
 
     score: float
     label: float | str
+
+
+@dataclass(frozen=True)
+class GainsBand:
+    """A band of PDs, with its riskiest and its safest ordinary score. The shares run up from the riskiest band."""
+
+    riskiest: float | str | None
+    safest: float | str | None
+    pd: float
+    rows: int
+    defaults: int
+    default_rate: float
+    rows_share: float
+    captured: float
+    lift: float

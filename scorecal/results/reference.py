@@ -15,6 +15,7 @@ from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.score import MISSING, ScoreType
 from scorecal.core.table import ScoreTable
+from scorecal.data.inputs import InputBins
 from scorecal.results.level import Margin
 from scorecal.results.rates import Months
 from scorecal.statistics.stability import Psi, even_edges, psi
@@ -58,6 +59,17 @@ def effective_size(table: ScoreTable) -> float:
     return table.total**2 / float(table.covariance(ones, ones)[0, 0])
 
 
+@dataclass(frozen=True)
+class Population:
+    """The mean final PD of some rows, the share approved at each cut-off, and the shares of flagged scores."""
+
+    mean_pd: float
+    approvals: dict[str, float]
+    missing: float
+    special: float
+    out_of_range: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reference:
     """The evidence behind a calibration, as it stood when its shape or level was last set.
@@ -68,7 +80,7 @@ class Reference:
     is the Gini that the PDs themselves promise on that population. `redevelop` marks an open finding that the
     card should be redeveloped; the ranking is then still that of before the finding. `accounts` is a sketch
     of the ids of undated rows. `shape_until` is the last cohort that the shape was fitted on, and
-    `ranking_defaults` are the defaults behind the AUC.
+    `ranking_defaults` are the defaults behind the AUC. `population` and `inputs` are of the rows behind `mix`.
     """
 
     seen: Months
@@ -91,6 +103,8 @@ class Reference:
     shape_until: str | None
     ranking_defaults: float
     accounts: str | None = None
+    population: Population | None = None
+    inputs: Mapping[str, InputBins] = field(default_factory=dict)
 
     def capped(self, policy: Policy) -> "Reference":
         """The reference with its variances capped, so that a gap of twice the material size is significant.
@@ -116,6 +130,18 @@ class ApprovalNote:
 
 
 @dataclass(frozen=True)
+class MeanPds:
+    """The mean best estimate and final PD of an observation window.
+
+    `segments` has, by column and label, a segment's share of the rows times its mean best estimate.
+    """
+
+    best: float
+    final: float
+    segments: dict[str, dict[str, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ApprovedRecord:
     """What a run's results keep of the calibration that it was compared with. A proposal has no `approval`."""
 
@@ -124,6 +150,7 @@ class ApprovedRecord:
     sha256: str
     margins: list[Margin]
     approval: ApprovalNote | None
+    means: MeanPds | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,8 @@ class CommonGrade:
 class AlignedCard:
     """One card on the master scale.
 
-    The lists and arrays have an entry for each grade.
+    The lists and arrays have an entry for each grade. The `tested_` ones are of the PDs and rows under test, and the
+    others of the proposal on all mature rows.
 
     `cut_offs` are exact. `scores` are the nearest that the card can give, and None beyond the scores that it gave.
     `reached` says whether it gave any score of that grade or better.
@@ -71,6 +72,8 @@ class AlignedCard:
     rows: Integers
     shares: Floats
     default_rates: Floats
+    tested_rows: Integers
+    tested_rates: Floats
 
 
 @dataclass(frozen=True, eq=False)

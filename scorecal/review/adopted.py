@@ -51,6 +51,12 @@ def completed(
     return calibration, reference
 
 
+def seen_by(reference: Reference, cohorts: Cohorts) -> Cohorts:
+    """The cohorts as far as a calibration has seen them."""
+    strata, last = cohorts.cells.strata, month_from_text(max(reference.seen, default="0000-01"))
+    return cohorts.without(~(cohorts.mature & strata.dated & (strata.month <= last)))
+
+
 def _check_ranks(calibration: Calibration, mature: ScoreTable) -> None:
     """No shift mends PDs that are flat or upside down on a score that ranks, as after a slip in adopting them."""
     score, rule = calibration.score, calibration.best_estimate().overall().rule()
@@ -124,12 +130,11 @@ def _observed(
 ) -> Reference:
     """Its ranking and mix on the cohorts that it has seen, if the data hold any."""
     strata, last = cohorts.cells.strata, month_from_text(max(reference.seen))
-    seen = cohorts.mature & strata.dated & (strata.month <= last)
-    if not seen.any():
+    then = seen_by(reference, cohorts)
+    if not (seen := then.mature).any():
         return reference
     best = calibration.best_estimate()
     outcomes = monthly([cohorts.cells])
-    then = cohorts.without(~seen)
     table, lately = then.table, then.rows_of(then.window())
     keyed = keyed_by_pd(table, best)
     ranked = ranking(keyed)

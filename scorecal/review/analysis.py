@@ -17,13 +17,15 @@ from scorecal.io.atomic import file_stems
 from scorecal.results.card import CardResult, ScoreFacts
 from scorecal.results.forecasts import Forecast
 from scorecal.results.level import Counted, Cycle, LevelResult
-from scorecal.results.reference import Approved, ApprovedRecord, is_unobserved
+from scorecal.results.reference import Approved, ApprovedRecord, Reference, effective_size, is_unobserved
 from scorecal.results.run import Findings
 from scorecal.review.card import Card, about_card, card_of, card_to_validate, promise_of
 from scorecal.review.checks import Checked, run_checks
 from scorecal.review.checks.card_review import CardReview, review_of
 from scorecal.review.decision import CardDecision
 from scorecal.review.figures import describe
+from scorecal.review.figures.alignment import common_scale
+from scorecal.review.figures.attribution import attribution
 from scorecal.review.figures.bridge import bridge
 from scorecal.review.figures.challenger import challenge
 from scorecal.review.figures.cohorts import cohorts, migrations
@@ -33,8 +35,10 @@ from scorecal.review.figures.extract import exclusions, leavers
 from scorecal.review.figures.grades import soundness
 from scorecal.review.figures.impact import impact
 from scorecal.review.figures.segments import segment_gain, segment_levels, suggestion
+from scorecal.review.figures.what_if import what_if
 from scorecal.review.holdout import Split, split_of
 from scorecal.review.level.target import families
+from scorecal.review.limits import configured_limits, population_of
 from scorecal.review.measures import fingerprint, keyed_by_pd, mean_pd, months_of
 from scorecal.review.months import monthly
 from scorecal.review.pipeline import (
@@ -71,7 +75,7 @@ class Analysis:
         return {
             name: Approved(
                 self.calibrations[name],
-                ApprovedRecord(card.definition, card.reference, "", card.level.margins, None),
+                ApprovedRecord(card.definition, card.reference, "", card.level.margins, None, card.means),
                 b"",
             )
             for name, card in self.findings.cards.items()
@@ -116,7 +120,8 @@ def analyse_validation(
         card = card_to_validate(name, portfolio, config, calibration)
         assert card.in_force is not None
         with about_card(card):
-            levelled, tested = as_validated(card), card.in_force.calibration
+            rows = card.in_force.new if card.in_force.new.any() else card.cohorts.mature
+            levelled, tested = as_validated(card, rows), card.in_force.calibration
             split = Split(
                 "given", card.cohorts.cells, [levelled.level.window], [levelled.level.sample], [], []
             )
@@ -131,9 +136,10 @@ def _analysis(
     portfolio: Portfolio, config: Config, by_card: Mapping[str, _Stages], dropped: list[str]
 ) -> Analysis:
     results, finals = {}, {name: stages.proposal.final for name, stages in by_card.items()}
+    references = _references(portfolio, by_card)
     for (name, stages), stem in zip(by_card.items(), file_stems(by_card), strict=True):
         with about_card(card := stages.review.card):
-            result = _card(stages, portfolio, stem)
+            result = _card(stages, portfolio, stem, references[name])
             results[name] = replace(result, findings=result.findings + _shared_mean(stages, by_card))
             if old := card.settings.replaces:
                 deployed = by_card[old].review.tested, finals[name]
@@ -144,7 +150,7 @@ def _analysis(
         as_of=config.data.as_of.isoformat() if config.data.as_of else None,
         data=describe.data(portfolio),
         cards=results,
-        alignment=describe.common_scale(portfolio, [r.review.card for r in by_card.values()], finals, config),
+        alignment=common_scale(portfolio, [r.review for r in by_card.values()], finals, config),
         portfolio=combined(in_use, portfolio) if in_use else None,
         dropped_cards=dropped,
     )
@@ -155,7 +161,25 @@ def _analysis(
     return Analysis(findings, finals, windows)
 
 
-def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
+def _references(portfolio: Portfolio, by_card: Mapping[str, _Stages]) -> dict[str, Reference]:
+    """What each proposal remembers, with what a monthly pack compares: its population and the bins of its inputs."""
+    found, wanted = {}, {}
+    for name, stages in by_card.items():
+        card, samples, proposal = stages.review.card, stages.review.levelled.samples, stages.proposal
+        found[name] = reference = reference_for(stages.review.levelled, stages.decided, proposal)
+        if proposal.action != "keep":
+            population = population_of(samples.counted, proposal.final, configured_limits(name, card.config))
+            found[name] = replace(reference, population=population)
+        elif card.in_force and proposal.final is not card.in_force.calibration:
+            found[name] = replace(reference, population=None)
+        if lacking := [column for column in card.settings.inputs if column not in reference.inputs]:
+            wanted[name] = lacking, samples.window, effective_size(samples.counted)
+    for name, bins in portfolio.inputs.freeze(wanted).items() if portfolio.inputs else ():
+        found[name] = replace(found[name], inputs={**found[name].inputs, **bins})
+    return found
+
+
+def _card(stages: _Stages, portfolio: Portfolio, stem: str, reference: Reference) -> CardResult:
     review, checked, decided = stages.review, stages.checked, stages.decided
     proposal, split = stages.proposal, stages.split
     levelled, card, config, final = review.levelled, review.card, review.config, proposal.final
@@ -170,13 +194,14 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
     after = held_out.fitted(held_out.after)
     level = _level(levelled, proposal, promise, checked.cycle)
     gain = None if is_given else segment_gain(card, stages.family, split, checked.backtests)
+    means, moves = attribution(levelled, final)
     suggested = [suggestion(gain)] if gain and not card.settings.by else []
     return CardResult(
         rows=mature.rows,
         defaults=mature.defaults,
         observed_rate=mature.rate,
-        mean_pd=mean_pd(window, best),
-        final_mean_pd=mean_pd(window, final),
+        mean_pd=means.best,
+        final_mean_pd=means.final,
         method=final.method,
         brier=after.brier if after else np.nan,
         log_loss=after.log_loss if after else np.nan,
@@ -197,12 +222,16 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
         months=months_of(cells, card.cohorts.mature),
         held_out=held_out,
         level=level,
+        means=means,
+        attribution=moves,
+        what_if=[] if is_given else what_if(levelled, final, level),
         lights={name: result.light for name, result in checked.check_results.items()},
         statistics={
             name: result.statistic for name, result in checked.check_results.items() if result.statistic
         },
         backtests=checked.backtests,
         ranking=checked.ranking,
+        gains=describe.gains(review),
         stability=checked.stability,
         concentration=checked.concentration,
         cohorts=cohorts(review),
@@ -222,7 +251,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str) -> CardResult:
         approved=card.approved,
         definition=card.definition,
         fingerprint=fingerprint(mature),
-        reference=reference_for(levelled, decided, proposal),
+        reference=reference,
         leavers=leavers(card.cohorts, final, config),
         exclusions=exclusions(levelled, stages.family, best),
         development=checked.development,

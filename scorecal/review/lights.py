@@ -76,6 +76,18 @@ class LightPolicy:
         light = self.alarm(p_value, abs(gap) > material, "too_low" if gap > 0 else "too_high")
         return replace(light, status="amber") if light.status == "red" and gap < 0 and self.prudent else light
 
+    def stability(self, psi: float, critical: float, p_value: float, *, moved: bool = False) -> Light:
+        """The light for a PSI. A pass needs a test that could have seen a red one. `moved` is another material sign."""
+        policy = self.policy
+        light = self.alarm(
+            p_value, psi > policy.psi_amber or moved, "shifted", may_be_red=psi > policy.psi_red
+        )
+        return (
+            Light("grey", "too_few", light.p_value)
+            if light.status == "green" and critical > policy.psi_red
+            else light
+        )
+
     def adjusted(self, p_values: Floats) -> Floats:
         return holm(p_values) if self.policy.adjust_p_values else p_values
 

@@ -12,6 +12,7 @@ from scorecal.core.labels import Labels
 from scorecal.core.logistic import solve_shift
 from scorecal.core.ranking import ranking
 from scorecal.core.scales import MasterScale
+from scorecal.core.score import ScoreType
 from scorecal.core.table import ScoreTable
 from scorecal.data.cells import Cells
 from scorecal.data.strata import month_text
@@ -88,6 +89,13 @@ def months_of(cells: Cells, chosen: Mask) -> Period:
     """The first and last month of the chosen rows."""
     months = cells.strata.month[chosen & cells.strata.dated & (cells.sizes > 0)]
     return (month_text(int(months.min())), month_text(int(months.max()))) if len(months) else None
+
+
+def given_scores(cells: Cells, score: ScoreType) -> Floats:
+    """The card's grades, or else the ordinary scores that it has given, in order."""
+    return (
+        np.arange(1.0, len(score.grades) + 1) if score.grades else cells.score[score.is_ordinary(cells.score)]
+    )
 
 
 def grade_weights(table: ScoreTable, calibration: Calibration, scale: MasterScale) -> Floats:

@@ -16,7 +16,7 @@ from scorecal.data.portfolio import Unscored
 from scorecal.data.strata import month_from_text, month_text
 from scorecal.results.level import Year
 from scorecal.results.rates import Months
-from scorecal.statistics.long_run import window_overlap
+from scorecal.statistics.long_run import long_run_margin, window_overlap
 
 # A year too small to count as one is a stray only if it also expects fewer defaults than this.
 _FEWEST_EXPECTED = 5
@@ -62,6 +62,11 @@ class Years:
     def mean(self) -> float:
         """The long-run average, in which a part year counts by its months."""
         return float(np.average(self.rates, weights=self.shares))
+
+    def margin(self, confidence: float) -> float:
+        """A one-sided bound for that average, as a share above it. A part year scatters more, and counts for less."""
+        rates = self.mean + (self.rates - self.mean) * np.sqrt(self.shares)
+        return long_run_margin(rates, confidence, self.overlap) / self.mean
 
 
 def yearly(months: Months, horizon: int) -> Years:

@@ -8,6 +8,7 @@ Each stage returns a frozen value, and reads only those of the stages before it.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from scorecal.core.arrays import Mask
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import UnsuitableError
 from scorecal.core.segments import SegmentLevel
@@ -140,13 +141,15 @@ def level_card(fitted: Fitted, family: Sequence[Fitted]) -> Levelled:
     return Levelled(card, evidence, fitted.still_weak, fitted.fresh, fitted.moves, member, level)
 
 
-def as_validated(card: Card) -> Levelled:
-    """The stages that test a calibration, without those that fit one. All the rows under test are the window."""
+def as_validated(card: Card, rows: Mask) -> Levelled:
+    """The stages that test a calibration, without those that fit one. The mature `rows` are the window."""
     cohorts, in_force, policy = card.cohorts, card.in_force, card.config.policy
     assert in_force is not None
-    rows, best = in_force.new if in_force.new.any() else cohorts.mature, in_force.best
+    best = in_force.best
     samples = replace(choose_samples(cohorts, best, None), window=rows, counted=cohorts.rows_of(rows))
-    evidence = monitor(in_force, cohorts, samples, policy, initial_auc=None, all_years=False)
+    evidence = monitor(
+        in_force, cohorts, samples, policy, initial_auc=card.settings.initial_auc, all_years=False
+    )
     curve = with_segment_levels(best, best.segments.by, cohorts, rows) if best.segments else best
     is_bound = best.method in METHODS and METHODS[best.method].upper_bounds
     basis: LevelBasis = "curve" if is_bound else "observed"

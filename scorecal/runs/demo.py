@@ -9,7 +9,9 @@ from scipy.special import expit
 
 from scorecal.core.resources import TEMPLATES
 from scorecal.io.atomic import make_folder, write_whole
-from scorecal.runs.run import Run, run
+from scorecal.results.run import Results
+from scorecal.runs.result import Run
+from scorecal.runs.run import run
 from scorecal.store.approvals import approve
 
 _THEME = b'organisation = "Demo on synthetic data"\n'
@@ -17,7 +19,7 @@ _MONTHS = 48
 _LAST_DAY = np.datetime64("2026-12-31")
 
 
-def demo(out: str | Path = "scorecal-demo") -> tuple[Run, Run]:
+def demo(out: str | Path = "scorecal-demo") -> tuple[Run[Results], Run[Results]]:
     """Write synthetic loans and a config into `out`, and return the first run and the one a year later.
 
     Nothing is overwritten: if the folder has these files already, a numbered folder inside it is used.

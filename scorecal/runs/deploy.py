@@ -39,7 +39,7 @@ class Applied:
     used: dict[str, int]
 
 
-def _deployment(selection: Selection) -> Deployment:
+def deployment_of(selection: Selection) -> Deployment:
     """Columns and scales are those of the run that was approved, whatever the config says today."""
     cards = selection.cards
     deployed = [
@@ -137,7 +137,7 @@ def apply(
     """
     written = ConfigFile.read(config)
     selection = selected(written, out, run)
-    deployment = _deployment(selection)
+    deployment = deployment_of(selection)
     scorer, width = Scorer(deployment), len(deployment.endings())
     source = open_source(data, written.read_options())
     check_destination(Path(to), [*as_inputs(source.files), *inputs_of(written, selection.record.log.out)])
@@ -189,4 +189,6 @@ def export(
     """
     written = ConfigFile.read(config)
     selection = selected(written, out, run)
-    return write_export(written, selection, export_files(_deployment(selection), format, dialect=dialect), to)
+    return write_export(
+        written, selection, export_files(deployment_of(selection), format, dialect=dialect), to
+    )

@@ -12,6 +12,7 @@ from scorecal.data.development import read_development
 from scorecal.data.portfolio import Portfolio, ScoreColumn
 from scorecal.data.reading import read_portfolio
 from scorecal.data.strata import month_of
+from scorecal.io.atomic import atomic, make_folder
 from scorecal.report.theme import Look, load_look
 from scorecal.store.destinations import as_inputs, check_destination
 
@@ -29,6 +30,8 @@ def load_inputs(
     data: DataLike | None,
     workbook: Path | None,
     progress: Callable[[float], None] | None = None,
+    *,
+    needs_outcomes: bool = True,
 ) -> Loaded:
     """Read `data`, or else the config's own. Stop if they fail a check, or if the `workbook` would replace them."""
     template = config.output.template
@@ -36,7 +39,8 @@ def load_inputs(
     portfolio = read(written.data_paths(config.data) if data is None else data, config, progress)
     if workbook:
         check_destination(workbook, as_inputs(portfolio.all_paths))
-    return Loaded(portfolio, check_assumptions(portfolio, config), look)
+    is_checked = needs_outcomes or portfolio.everything.strata.used.any()
+    return Loaded(portfolio, check_assumptions(portfolio, config) if is_checked else [], look)
 
 
 def read(
@@ -69,3 +73,10 @@ def read(
         if card.development.path
     }
     return replace(read_portfolio(data, config.data, columns, progress), development=samples)
+
+
+def write_beside(path: Path, write: Callable[[Path], None]) -> None:
+    """Write a workbook that is no part of the record, whole or not at all."""
+    make_folder(path.parent)
+    with atomic(path) as scratch:
+        write(scratch)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +13,11 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
 from scorecal.core.wording import english
 from scorecal.data.strata import month_of
-from scorecal.io.atomic import atomic, make_folder
 from scorecal.report.replay import write_replay
 from scorecal.results.forecasts import Differences
 from scorecal.results.replay import Forward, ReplayResults
 from scorecal.review.replay import replayed
-from scorecal.runs.loading import load_inputs
+from scorecal.runs.loading import load_inputs, write_beside
 from scorecal.store.destinations import inputs_of, workbook_path
 
 
@@ -139,7 +139,5 @@ def replay(
     inputs = load_inputs(written, settings, data, path, progress)
     results, calibrations = replayed(inputs.portfolio, settings, every_months, first)
     if path:
-        make_folder(path.parent)
-        with atomic(path) as scratch:
-            write_replay(results, inputs.look, scratch)
+        write_beside(path, partial(write_replay, results, inputs.look))
     return Replay(results, calibrations, path)

@@ -1,30 +1,26 @@
 """A run: read, analyse, and write one new folder."""
 
-import json
 import platform
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-
-import pandas as pd
 
 import scorecal
 from scorecal.config.file import ConfigFile, ConfigLike, DataLike
 from scorecal.config.model import Config
-from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
 from scorecal.data.portfolio import Joined, Portfolio
-from scorecal.io.atomic import atomic, json_bytes, make_folder
+from scorecal.io.atomic import json_bytes
 from scorecal.report.report import write_report
 from scorecal.results.extract import FileHash
 from scorecal.results.history import Headline, PastRun
 from scorecal.results.plain import plain
 from scorecal.results.run import Results, RunFacts
 from scorecal.review.analysis import METHODS_REVISION, analyse
-from scorecal.runs.loading import load_inputs
+from scorecal.runs.loading import load_inputs, write_beside
+from scorecal.runs.result import Run
 from scorecal.store.calibrations import to_bytes
 from scorecal.store.destinations import check_destination, inputs_of, workbook_path
 from scorecal.store.folder import (
@@ -47,49 +43,6 @@ from scorecal.store.schema import Json
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "openpyxl")
 
 
-@dataclass(frozen=True, repr=False)
-class Run:
-    """What `run` returns.
-
-    Attributes:
-        folder: The new run folder. A dry run has none.
-        report: The workbook. A dry run has one only if it was asked for.
-        calibrations: The proposals, by card.
-        typed: The results as the package's own values, whose names may change. Programs read `results`.
-        content: The bytes of results.json.
-
-    Examples:
-        >>> import scorecal as sc
-        >>> first, later = sc.demo("demo")
-        >>> sorted(later.calibrations)
-        ['app', 'bureau', 'model']
-    """
-
-    folder: Path | None
-    report: Path | None
-    calibrations: dict[str, Calibration]
-    typed: Results
-    content: bytes
-
-    @cached_property
-    def results(self) -> Json:
-        """The content of results.json."""
-        found: Json = json.loads(self.content)
-        return found
-
-    @property
-    def summary(self) -> pd.DataFrame:
-        """A row of headline figures for each card."""
-        return pd.DataFrame.from_dict(_headlines(self.typed), orient="index")
-
-    def __repr__(self) -> str:
-        title = f"Run in {self.folder}" if self.folder else "Dry run, which is not recorded"
-        return f"{title}\n{self.summary.to_string()}"
-
-    def _repr_html_(self) -> str:
-        return str(self.summary.to_html())
-
-
 def run(
     config: ConfigLike,
     *,
@@ -98,8 +51,9 @@ def run(
     as_of: str | date | None = None,
     dry_run: bool = False,
     to: str | Path | None = None,
+    set: Mapping[str, object] | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Run:
+) -> Run[Results]:
     """Calibrate every card of a config, compare with what is approved, and write a new run folder.
 
     Args:
@@ -110,6 +64,7 @@ def run(
         as_of: In place of the config's as_of.
         dry_run: Test what is in force and propose as usual, but record nothing. Such a run cannot be approved.
         to: A workbook for a dry run to write. Without it, a dry run writes no file.
+        set: For a dry run, settings in place of the config's, such as `{"target.window_months": 24}`.
         progress: Called with the share of the data read, from 0 to 1.
 
     Returns:
@@ -126,7 +81,11 @@ def run(
     """
     if to is not None and not dry_run:
         raise ScorecalError("A run keeps its workbook in its own folder. Only a dry run takes  to  (--to).")
-    written = ConfigFile.read(config)
+    if set and not dry_run:
+        raise ScorecalError(
+            "A recorded run takes its settings from the config alone. Use  set  (--set) with a dry run."
+        )
+    written = ConfigFile.read(config).with_settings(set or {})
     settings, home = written.resolve(as_of), written.out(out)
     check_destination(home / LOG)
     report = None if to is None else workbook_path(to, inputs_of(written, home))
@@ -162,9 +121,7 @@ def run(
     files[RESULTS_FILE] = RESULTS.to_bytes(plain(results))
     if dry_run:
         if report:
-            make_folder(report.parent)
-            with atomic(report) as scratch:
-                write_report(results, analysis.calibrations, look, scratch)
+            write_beside(report, partial(write_report, results, analysis.calibrations, look))
         return Run(None, report, analysis.calibrations, results, files[RESULTS_FILE])
     manifest = {
         "created": time,
@@ -174,9 +131,7 @@ def run(
         "development": {name: _located(sample, folder) for name, sample in portfolio.development.items()},
         "joined": [_located(join, folder) for join in portfolio.joins],
     }
-    write_folder(
-        folder, files, lambda path: write_report(results, analysis.calibrations, look, path), manifest
-    )
+    write_folder(folder, files, partial(write_report, results, analysis.calibrations, look), manifest)
     record.log.renew_copy()
     return Run(folder, folder / REPORT_FILE, analysis.calibrations, results, files[RESULTS_FILE])
 

@@ -69,7 +69,7 @@ def validate(
     _check(cards, settings)
     given = {
         "data": settings,
-        "cards": {name: _card(name, calibration) for name, calibration in cards.items()},
+        "cards": {name: settings_for(name, calibration) for name, calibration in cards.items()},
         "scale": {
             "grades": dict(zip(scale.names, scale.upper, strict=True)),
             "points": {"anchor": common.anchor, "good_bad_odds": common.good_bad_odds, "pdo": common.pdo},
@@ -110,7 +110,7 @@ def _check(cards: object, settings: Mapping[str, object]) -> None:
         raise ScorecalError(f'validate has no setting "{unknown[0]}".{suggestion(unknown[0], known)}')
 
 
-def _card(column: str, calibration: Calibration) -> dict[str, object]:
+def settings_for(column: str, calibration: Calibration) -> dict[str, object]:
     """The settings under which a run reads the column as this calibration does."""
     score = calibration.score
     kind = {"grades": score.grades} if score.grades else {"kind": score.kind, "higher_is": score.higher_is}

@@ -215,10 +215,16 @@ def backtest(
         [0.0208]
     """
     coding = OutcomeCoding.of(default_value, good_value, unknown_value)
-    table, _ = forecast_table(pds, default, weight, count, id, coding)
     if by is None:
+        table, _ = forecast_table(pds, default, weight, count, id, coding)
         return pd.DataFrame(tests(groups_of(table, np.arange(len(table))), correlation))
-    given = {"pds": pds, "default": default, "weight": weight, "count": count, "id": id}
+    groups, names = groups_by(by, coding, pds=pds, default=default, weight=weight, count=count, id=id)
+    return pd.DataFrame(tests(groups, correlation), index=names)
+
+
+def groups_by(by: ArrayLike, coding: OutcomeCoding, **given: ArrayLike | None) -> tuple[Groups, "pd.Index"]:
+    """The groups of a user's columns and their labels, in rising order of mean PD."""
+    forecast_table(**given, coding=coding)
     check_paired(**given, by=by)
     codes, names = pd.factorize(vector(by, "by"), use_na_sentinel=False)
     if len(names) > MOST_GROUPS:
@@ -232,6 +238,5 @@ def backtest(
         except ScorecalError as error:
             raise ScorecalError(f'Group "{name}": {error}') from error
         parts.append(groups_of(table))
-    return pd.DataFrame(
-        tests(Groups.join(parts), correlation), index=pd.Index(names, name="group")
-    ).sort_values("pd")
+    order = np.argsort([part.pds[0] for part in parts], kind="stable")
+    return Groups.join([parts[at] for at in order]), pd.Index(names, name="group")[order]

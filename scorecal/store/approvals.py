@@ -245,6 +245,7 @@ def _levelled(log: Log, run: RunFolder, names: list[str], level: float, force: b
         "definition": proposal.record.definition,
         "margins": plain(moved.margins),
         "grade_shares": moved.grade_shares,
+        "means": plain(moved.means),
     }
     folder = write_decision(log.out, "override", name, moved.calibration, facts, {}, [])
     return {

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 from scorecal.core.calibration import Calibration
 from scorecal.io.atomic import file_stems
 from scorecal.results.level import Margin
+from scorecal.results.reference import MeanPds
 from scorecal.store.calibrations import to_bytes
 from scorecal.store.folder import SealedFolder, digest, new_name, now, write_sealed
 from scorecal.store.results import StoredDefinition
@@ -20,7 +21,7 @@ DECISION_FILE = "decision.json"
 class DecidedCard(Schema):
     """One card of an adoption or an override.
 
-    `seen_until` is the last month that an adoption has seen. `grade_shares` are those after an override.
+    `seen_until` is the last month that an adoption has seen. `grade_shares` and `means` are those after an override.
     """
 
     calibration: str
@@ -28,6 +29,7 @@ class DecidedCard(Schema):
     margins: list[Margin]
     seen_until: str | None = None
     grade_shares: dict[str, float] | None = None
+    means: MeanPds | None = None
 
 
 class StoredDecision(Schema):

@@ -39,7 +39,7 @@ def proposed(source: Source, card: str, approval: ApprovalNote | None = None) ->
     decided = source.manifest.cards[card]
     reference = unobserved(calibration, decided.seen_until)
     record = ApprovedRecord(
-        decided.definition.model_dump(), reference, digest(content), decided.margins, approval
+        decided.definition.model_dump(), reference, digest(content), decided.margins, approval, decided.means
     )
     return Approved(calibration, record, content)
 
@@ -78,6 +78,7 @@ class Record:
             + levelled.calibration.best_estimate().shift
             - found.calibration.best_estimate().shift,
             grade_shares=shares,
+            population=None,
         )
         return replace(levelled, record=replace(levelled.record, reference=reference))
 

@@ -13,7 +13,7 @@ from scorecal.core.scales import MasterScale
 from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
 from scorecal.results.level import Margin
-from scorecal.results.reference import Approved
+from scorecal.results.reference import Approved, MeanPds
 from scorecal.store.folder import RunFolder
 from scorecal.store.results import StoredDefinition
 from scorecal.store.schema import FileKind, Schema
@@ -57,6 +57,7 @@ class Override:
     calibration: Calibration
     margins: list[Margin]
     grade_shares: dict[str, float]
+    means: MeanPds
 
 
 def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Override:
@@ -85,7 +86,8 @@ def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Ove
         moved = moved.stepped(Step("margin" if position else "target", shift, mean))
         log_odds = log_odds + shift
     floor, scale = proposal.calibration.floor, MasterScale.of(known.master_scale)
-    by_grade = np.bincount(scale.positions(np.maximum(expit(log_odds), floor or 0)), shares, len(scale))
-    return Override(
-        replace(moved, floor=floor), margins, dict(zip(scale.names, by_grade.tolist(), strict=True))
+    pds = np.maximum(expit(log_odds), floor or 0)
+    by_grade = dict(
+        zip(scale.names, np.bincount(scale.positions(pds), shares, len(scale)).tolist(), strict=True)
     )
+    return Override(replace(moved, floor=floor), margins, by_grade, MeanPds(level, float(shares @ pds)))

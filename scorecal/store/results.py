@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 from scorecal.config.model import Definition
 from scorecal.results.extract import FileHash
 from scorecal.results.level import Margin
-from scorecal.results.reference import ApprovalNote, ApprovedRecord, Reference
+from scorecal.results.reference import ApprovalNote, ApprovedRecord, MeanPds, Reference
 from scorecal.store.schema import FileKind, Json, Schema
 
 
@@ -54,6 +54,7 @@ class _Curve(Schema):
 class StoredCard(Schema):
     calibration: str
     decision: str
+    means: MeanPds
     definition: StoredDefinition
     reference: Reference
     level: _Level
@@ -63,7 +64,7 @@ class StoredCard(Schema):
 
     def as_record(self, sha256: str, approval: ApprovalNote | None) -> ApprovedRecord:
         return ApprovedRecord(
-            self.definition.model_dump(), self.reference, sha256, self.level.margins, approval
+            self.definition.model_dump(), self.reference, sha256, self.level.margins, approval, self.means
         )
 
 
@@ -108,6 +109,7 @@ def _with_methods(stored: Json) -> Json:
 def _with_shape_evidence(stored: Json) -> Json:
     """Format 2 counted the shape's new cohorts from the last shift, and kept its defaults only as information."""
     for card in stored["cards"].values():
+        card["means"] = {"best": card["mean_pd"], "final": card["final_mean_pd"]}
         for reference in (one["reference"] for one in (card, card["approved"]) if one):
             seen = sum(sums[1] for sums in reference["seen"].values())
             reference["shape_until"] = max(reference["seen"], default=None)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeGuard
+from typing import Any, Generic, Literal, TypeGuard, TypeVar
 
 from scorecal.config.model import Config
 from scorecal.core.calibration import Calibration
@@ -24,8 +24,10 @@ from scorecal.report.content import (
     Value,
 )
 from scorecal.results.card import CardResult
+from scorecal.results.checks import StabilityBin
 from scorecal.results.forecasts import Forecast, Unsuitable
 from scorecal.results.lights import Light
+from scorecal.results.monitoring import Monitoring
 from scorecal.results.run import Results
 
 Loss = Literal["brier", "log_loss"]
@@ -69,25 +71,141 @@ def is_level_given(card: CardResult) -> bool:
     return is_folded and card.level.basis in ("observed", "current")
 
 
+Found = TypeVar("Found", Results, Monitoring)
+
+
 @dataclass(frozen=True, eq=False)
-class Report:
-    """A run's results, and the words to present them in.
+class Pages(Generic[Found]):
+    """Results, and the words to present them in."""
+
+    results: Found
+    words: Wording
+
+    @property
+    def config(self) -> Config:
+        return self.results.config
+
+    def keys(self, table: str) -> list[str]:
+        """The names directly under a table of the wording, in order."""
+        under = (key[len(table) + 1 :] for key in self.words.texts if key.startswith(f"{table}."))
+        return list(dict.fromkeys(key.partition(".")[0] for key in under))
+
+    def sheet(self, key: str, blocks: Sequence[Block], **options: Any) -> Sheet:
+        title, subtitle = self.words(f"{key}.title"), self.words(f"{key}.subtitle")
+        return Sheet(self.words(f"sheet.{key}"), title, subtitle, blocks, **options)
+
+    def heading(self, key: str, /, **values: Any) -> Heading:
+        return Heading(self.words(key, **values))
+
+    def text(self, key: str, /, **values: Any) -> Text:
+        return Text(self.words(key, **values))
+
+    def note(self, key: str, /, **values: Any) -> Text:
+        return Text(self.words(key, **values), "note")
+
+    def columns(self, group: str = "", /, **formats: Format) -> list[Column]:
+        """Columns headed by their keys under [column], with the shared header `group` from [group]."""
+        above = group and self.words(f"group.{group}")
+        return [
+            Column(self.words(f"column.{key}"), format, key=key, group=above)
+            for key, format in formats.items()
+        ]
+
+    def undefined(self, reason: str) -> Undefined:
+        return Undefined(self.words(f"undefined.{reason}"))
+
+    def figure(self, value: float | str | None, reason: str, format: Format | None = None) -> Value:
+        """A figure of the results, or the reason under [undefined] why there is none."""
+        if not is_defined(value):
+            return self.undefined(reason)
+        return Number(value, format) if format and not isinstance(value, str) else value
+
+    def light(self, light: Light) -> Lamp:
+        return Lamp(light.status, self.words(f"light.{light.reason}"))
+
+    def listed(self, labels: Iterable[str], most: int = _MOST_NAMED) -> str:
+        """Labels in a sentence. A long list ends in a count."""
+        labels = list(labels)
+        named = self.words("word.comma").join(map(short, labels[:most]))
+        if 1 < len(labels) <= most:
+            first = self.words("word.comma").join(map(short, labels[:-1]))
+            return self.words("word.and", first=first, last=short(labels[-1]))
+        more = len(labels) - most
+        return self.words("word.more", named=named, more=more) if more > 0 else named
+
+    def sentences(self, sentences: Iterable[str]) -> str:
+        return self.words("word.space").join(dict.fromkeys(filter(None, sentences)))
+
+    def of_cards(self, names: Sequence[str], said: str) -> str:
+        """What is said, after the names of the cards unless it is true of them all."""
+        return (
+            said
+            if len(names) == len(self.results.cards)
+            else self.words("word.pair", name=self.named(names), value=said)
+        )
+
+    def attributed(self, said: Mapping[str, str]) -> list[str]:
+        """Each different sentence once, with the names of its cards unless all of these have the same."""
+        names: dict[str, list[str]] = {}
+        for name, sentence in said.items():
+            names.setdefault(sentence, []).append(name)
+        return [self.of_cards(own, text) if len(names) > 1 else text for text, own in names.items() if text]
+
+    def percent(self, share: float, places: int) -> str:
+        return Wording({"": f"{{share:.{places}%}}"})("", share=share)
+
+    def period(self, months: Sequence[str] | None) -> str:
+        if not months:
+            return self.words("word.undated_rows" if self.results.data.months else "word.undated")
+        first, last = (month[:4] if self.results.data.yearly else month for month in months)
+        return first if first == last else self.words("word.period", first=first, last=last)
+
+    def group_name(self, name: str) -> str:
+        """The name of a group of special codes."""
+        return self.words("word.missing") if name == "missing" else name
+
+    def range_name(self, low: float | None, high: float | None) -> str:
+        """The name of a bin from `low` to under `high`."""
+        start, end = (None if limit is None else f"{limit:.10g}" for limit in (low, high))
+        key = "between" if start and end else "from" if start else "below" if end else "all"
+        return self.words(f"recompute.bin.{key}", low=start, high=end)
+
+    def bin_name(self, one: StabilityBin, grades: Sequence[str]) -> str:
+        if one.group is not None:
+            return short(self.group_name(one.group))
+        low, high = one.start, one.below
+        if grades:
+            held = grades[grades.index(str(low)) if low else 0 : grades.index(str(high)) if high else None]
+            return short(
+                held[0] if len(held) == 1 else self.words("word.period", first=held[0], last=held[-1])
+            )
+        return self.range_name(*(None if end is None else float(f"{end:.6g}") for end in (low, high)))
+
+    def label(self, card: str, limit: int = 40) -> str:
+        return short(self.config.label_of(card), limit)
+
+    def named(self, cards: Iterable[str]) -> str:
+        """Cards in a sentence."""
+        return self.listed(map(self.config.label_of, cards))
+
+
+Pack = Pages[Monitoring]
+AnyPages = Pages[Results] | Pages[Monitoring]
+
+
+@dataclass(frozen=True, eq=False)
+class Report(Pages[Results]):
+    """The pages of a run.
 
     With `given`, the calibrations were handed in to be tested, and nothing is proposed.
     """
 
-    results: Results
     calibrations: Mapping[str, Calibration]
-    words: Wording
     given: bool = False
 
     @property
     def cards(self) -> Mapping[str, CardResult]:
         return self.results.cards
-
-    @property
-    def config(self) -> Config:
-        return self.results.config
 
     @property
     def grades(self) -> list[str]:
@@ -97,12 +215,22 @@ class Report:
     def tabs(self) -> dict[str, str]:
         """The name of each card's sheet. The fixed sheets choose first, whether or not this run has them."""
         fixed = [self.words(f"sheet.{key}") for key in self.keys("sheet")] + [self.words("layout.chart_data")]
-        return dict(zip(self.cards, sheet_names([*fixed, *self.cards])[len(fixed) :], strict=True))
+        return dict(
+            zip(
+                self.cards,
+                sheet_names([*fixed, *map(self.config.label_of, self.cards)])[len(fixed) :],
+                strict=True,
+            )
+        )
 
     @cached_property
     def is_padded(self) -> bool:
         """Whether margins or the floor move any card's mean PD by enough to show."""
         return any(abs(card.final_mean_pd / card.mean_pd - 1) > 1e-3 for card in self.cards.values())
+
+    @property
+    def changes_pds(self) -> bool:
+        return any(card.action != "keep" or has_new_margins(card) for card in self.cards.values())
 
     @property
     def is_dry_run(self) -> bool:
@@ -140,94 +268,15 @@ class Report:
             + ([self.words("card.new_margins", final=card.final_mean_pd)] if has_new_margins(card) else [])
         )
 
-    def keys(self, table: str) -> list[str]:
-        """The names directly under a table of the wording, in order."""
-        under = (key[len(table) + 1 :] for key in self.words.texts if key.startswith(f"{table}."))
-        return list(dict.fromkeys(key.partition(".")[0] for key in under))
-
-    def sheet(self, key: str, blocks: Sequence[Block], **options: Any) -> Sheet:
-        title, subtitle = self.words(f"{key}.title"), self.words(f"{key}.subtitle")
-        return Sheet(self.words(f"sheet.{key}"), title, subtitle, blocks, **options)
-
-    def heading(self, key: str, /, **values: Any) -> Heading:
-        return Heading(self.words(key, **values))
-
     def detail(self, key: str, /, **values: Any) -> Heading:
         """The heading of a last section, which a brief report prints only if there is room."""
         return Heading(self.words(key, **values), optional=self.is_brief)
 
-    def text(self, key: str, /, **values: Any) -> Text:
-        return Text(self.words(key, **values))
-
-    def note(self, key: str, /, **values: Any) -> Text:
-        return Text(self.words(key, **values), "note")
-
-    def columns(self, group: str = "", /, **formats: Format) -> list[Column]:
-        """Columns headed by their keys under [column], with the shared header `group` from [group]."""
-        above = group and self.words(f"group.{group}")
-        return [
-            Column(self.words(f"column.{key}"), format, key=key, group=above)
-            for key, format in formats.items()
-        ]
-
-    def undefined(self, reason: str) -> Undefined:
-        return Undefined(self.words(f"undefined.{reason}"))
-
-    def figure(self, value: float | str | None, reason: str, format: Format | None = None) -> Value:
-        """A figure of the results, or the reason under [undefined] why there is none."""
-        if not is_defined(value):
-            return self.undefined(reason)
-        return Number(value, format) if format and not isinstance(value, str) else value
-
-    def light(self, light: Light) -> Lamp:
-        return Lamp(light.status, self.words(f"light.{light.reason}"))
-
     def link(self, card: str) -> Link:
-        return Link(self.tabs[card], short(card))
-
-    def listed(self, labels: Iterable[str], most: int = _MOST_NAMED) -> str:
-        """Labels in a sentence. A long list ends in a count."""
-        labels = list(labels)
-        named = self.words("word.comma").join(map(short, labels[:most]))
-        if 1 < len(labels) <= most:
-            first = self.words("word.comma").join(map(short, labels[:-1]))
-            return self.words("word.and", first=first, last=short(labels[-1]))
-        more = len(labels) - most
-        return self.words("word.more", named=named, more=more) if more > 0 else named
-
-    def sentences(self, sentences: Iterable[str]) -> str:
-        return self.words("word.space").join(dict.fromkeys(filter(None, sentences)))
-
-    def of_cards(self, names: Sequence[str], said: str) -> str:
-        """What is said, after the names of the cards unless it is true of them all."""
-        return (
-            said
-            if len(names) == len(self.cards)
-            else self.words("word.pair", name=self.listed(names), value=said)
-        )
-
-    def attributed(self, said: Mapping[str, str]) -> list[str]:
-        """Each different sentence once, with the names of its cards unless all of these have the same."""
-        names: dict[str, list[str]] = {}
-        for name, sentence in said.items():
-            names.setdefault(sentence, []).append(name)
-        return [self.of_cards(own, text) if len(names) > 1 else text for text, own in names.items() if text]
+        return Link(self.tabs[card], self.label(card))
 
     def by_card(self, say: Callable[[CardResult], str]) -> list[str]:
         return self.attributed({name: say(card) for name, card in self.cards.items()})
-
-    def percent(self, share: float, places: int) -> str:
-        return Wording({"": f"{{share:.{places}%}}"})("", share=share)
-
-    def period(self, months: Sequence[str] | None) -> str:
-        if not months:
-            return self.words("word.undated_rows" if self.results.data.months else "word.undated")
-        first, last = (month[:4] if self.results.data.yearly else month for month in months)
-        return first if first == last else self.words("word.period", first=first, last=last)
-
-    def group_name(self, name: str) -> str:
-        """The name of a group of special codes."""
-        return self.words("word.missing") if name == "missing" else name
 
     def held_out(self, card: CardResult) -> str:
         """Which rows the card's forecasts were judged on, as part of a sentence."""

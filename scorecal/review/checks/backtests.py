@@ -53,6 +53,7 @@ def check(review: CardReview) -> tuple[Backtests, dict[str, CheckResult]]:
         portfolio=whole,
         grades=grades,
         grade_scores=Losses(brier(pooled), log_loss(pooled)),
+        grade_ranking=ranking(pooled),
         segments=segments,
         hosmer_lemeshow=_hosmer_lemeshow(graded, test_sample, shape[places]),
         spiegelhalter=_spiegelhalter(table, test_sample.error),

@@ -188,3 +188,16 @@ def _populations(card: Card, split: Split | None) -> tuple[Mask, Mask]:
     elif not current.any() and split and split.kind != "folds":
         current = split.tests[0]
     return cohorts.mature & ~current, current
+
+
+def common_strata(reviews: Sequence[CardReview]) -> list[Mask]:
+    """Each card's strata under test, cut to the months and the sample that all have, so that the mix is the book's."""
+    first = max(
+        int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in reviews
+    )
+    by_sample = any(review.test_sample.split == "sample" for review in reviews)
+    samples = [review.test_sample for review in reviews]
+    common = [
+        t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample)) for t in samples
+    ]
+    return common if any(rows.any() for rows in common) else [sample.strata for sample in samples]

@@ -20,8 +20,9 @@ from scorecal.results.forecasts import Difference
 from scorecal.results.use import Approvals, Challenge, Performance, Swap, Swapped
 from scorecal.review.card import Card
 from scorecal.review.figures.comparison import differences
-from scorecal.review.figures.impact import Limit, configured_limits, illustrative_limits
+from scorecal.review.figures.impact import illustrative_limits
 from scorecal.review.holdout import Split, split_of
+from scorecal.review.limits import Limit, configured_limits
 from scorecal.review.measures import by_row, log_odds_at, months_of
 from scorecal.statistics.backtest import groups_of, rates
 from scorecal.statistics.scoring import brier, log_loss

@@ -20,7 +20,7 @@ from scorecal.review.checks.backtests import (
     shape_variance,
     years_under_test,
 )
-from scorecal.review.checks.card_review import CardReview
+from scorecal.review.checks.card_review import CardReview, common_strata
 from scorecal.review.lights import LightPolicy
 from scorecal.review.measures import information, months_of
 from scorecal.statistics.backtest import groups_of
@@ -29,7 +29,7 @@ from scorecal.statistics.scoring import brier, log_loss
 
 def combined(reviews: Sequence[CardReview], portfolio: Portfolio) -> Combined:
     """The back-tests of the portfolio's one PD. `reviews` are those of the cards in `use`, in its order."""
-    samples, chosen = [review.test_sample for review in reviews], _common_strata(reviews)
+    samples, chosen = [review.test_sample for review in reviews], common_strata(reviews)
     policy, scale = reviews[0].config.policy, reviews[0].config.scale.master
     tables = [
         sample.table(rows) if rows.any() else None for sample, rows in zip(samples, chosen, strict=True)
@@ -96,19 +96,6 @@ def _counted(portfolio: Portfolio, use: list[str]) -> Mask:
 
 def _size(cells: Cells, chosen: Mask, weight: str) -> tuple[int, float]:
     return round(cells.by_stratum()[chosen].sum()), float(cells.by_stratum(weight)[chosen].sum())
-
-
-def _common_strata(reviews: Sequence[CardReview]) -> list[Mask]:
-    """Each card's strata under test, cut to the months and the sample that all have, so that the mix is the book's."""
-    first = max(
-        int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in reviews
-    )
-    by_sample = any(review.test_sample.split == "sample" for review in reviews)
-    samples = [review.test_sample for review in reviews]
-    common = [
-        t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample)) for t in samples
-    ]
-    return common if any(rows.any() for rows in common) else [sample.strata for sample in samples]
 
 
 def _performance(keyed: ScoreTable) -> Performance:

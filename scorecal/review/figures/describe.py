@@ -1,40 +1,35 @@
-"""The descriptive tables of a run: where the rows went, the curve, the mapping and the common scale.
+"""The descriptive tables of a run: where the rows went, the curve, the mapping and the gains.
 
 What is listed by score is at the overall level of a card that has segment levels.
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
-from scorecal.alignment import boundary_scores, realised_pdo
 from scorecal.config.model import Config
 from scorecal.core.arrays import Floats, Mask
 from scorecal.core.calibration import Calibration
 from scorecal.core.intervals import log_odds_errors
 from scorecal.core.logistic import solve_shift
-from scorecal.core.scales import MasterScale
 from scorecal.core.score import MISSING
 from scorecal.core.table import ScoreTable
 from scorecal.data.cells import Cells
 from scorecal.data.cohorts import calendar_period
 from scorecal.data.portfolio import Portfolio
-from scorecal.data.rounding import rounded
 from scorecal.data.segments import segment_strata
 from scorecal.data.strata import RowStatus
 from scorecal.results.card import CurvePoint, CurveTable, MappedScore, Reconciled, SpecialGroup
 from scorecal.results.extract import FileHash, JoinedFacts, PanelFacts
-from scorecal.results.lights import worst
-from scorecal.results.rates import ObservedBand
-from scorecal.results.run import AlignedCard, CommonGrade, CommonScale, DataFacts
+from scorecal.results.rates import GainsBand, ObservedBand
+from scorecal.results.run import DataFacts
 from scorecal.review.card import Card
-from scorecal.review.lights import LightPolicy
-from scorecal.review.measures import by_row, keyed_by_pd, months_of, pds_at
-from scorecal.statistics.agreement import agreement, overlap
+from scorecal.review.checks.card_review import CardReview
+from scorecal.review.measures import by_row, months_of, pds_on
 from scorecal.statistics.backtest import groups_of, rates
+from scorecal.statistics.gains import GAINS_BANDS, gains_of
 
 _CURVE_POINTS = 41
 _MAPPING_ROWS = 50
@@ -230,70 +225,19 @@ def _round_probabilities(ordinary: ScoreTable, unit: float) -> Floats:
     )
 
 
-def _possible_cut_offs(
-    card: Card, final: Calibration, scale: MasterScale
-) -> tuple[list[float | str | None], list[bool]]:
-    """Each grade's cut-off among the scores that the card gives, and whether it gives any score that good."""
-    score = final.score
-    given = score.split(card.cohorts.cells.table(card.cohorts.cells.sizes > 0))[0].score
-    given = np.arange(1.0, len(score.grades) + 1) if score.grades else given
-    if not len(given):
-        return [None] * len(scale), [False] * len(scale)
-    safest, riskiest = given[[0, -1]][:: score.sign].tolist()
-    best, worst = scale.positions(final.rule().pds(np.array([safest, riskiest]))).tolist()
-    exact = boundary_scores(final, scale)
-    # Whole scores come in steps, such as the fives of some bureau scores.
-    is_whole = (given == np.floor(given)).all() and np.abs(given).max() < 2**53
-    step = int(np.gcd.reduce((given - given[0]).astype(np.int64))) * score.sign if is_whole else 0
-
-    def possible(cut_off: float | str | None) -> float | str | None:
-        if cut_off is None or isinstance(cut_off, str) or not step:
-            return cut_off
-        return float(safest + step * math.floor((cut_off - safest) / step + 1e-9))
-
-    scores = [possible(cut_off) if best <= at < worst else None for at, cut_off in enumerate(exact)]
-    return scores, [best <= at for at in range(len(scale))]
-
-
-def common_scale(
-    portfolio: Portfolio, cards: list[Card], finals: Mapping[str, Calibration], config: Config
-) -> CommonScale:
-    """The crosswalk, and whether each grade has one default rate on every card, on all used rows."""
-    scale, points = config.scale.master, config.scale.points.scale()
-    keyed = [keyed_by_pd(card.cohorts.table, finals[card.name]) for card in cards]
-    tables = [table.rekeyed(scale.positions(table.score).astype(float)) for table in keyed]
-    correlations = np.ones((len(scale), 1, 1))
-    if shared := portfolio.shared_defaults:
-        grades = []
-        for card in cards:
-            scores, step = shared.scores[card.name], portfolio.rounding[card.name]
-            own = ~np.isinf(scores)
-            scores = rounded(scores[own], step, list(card.model.score.codes)) if step else scores[own]
-            grades.append(np.full(len(own), -1))
-            grades[-1][own] = scale.positions(
-                pds_at(scores, shared.segments.get(card.name), finals[card.name])
-            )
-        correlations = overlap(grades, shared.weight, shared.squares, shared.obligor, len(scale))
-    found = agreement(tables, correlations)
-    light_policy = LightPolicy(config.policy, fitted=True)
-    lights = [
-        light_policy.alarm(p_value, gap > config.policy.material_grade_gap, "differ")
-        for p_value, gap in zip(found.p_adjusted, found.gap, strict=True)
-    ]
-    possible = {card.name: _possible_cut_offs(card, finals[card.name].overall(), scale) for card in cards}
-    by_card = {
-        card.name: AlignedCard(
-            pdo=realised_pdo(finals[card.name].best_estimate()),
-            promised_pdo=card.settings.points.pdo if card.settings.points else None,
-            cut_offs=boundary_scores(finals[card.name].overall(), scale),
-            scores=possible[card.name][0],
-            reached=possible[card.name][1],
-            rows=found.rows[at].round().astype(int),
-            shares=np.bincount(table.score.astype(int), table.weight, len(scale)) / table.total,
-            default_rates=found.rates[at],
-        )
-        for at, (card, table) in enumerate(zip(cards, tables, strict=True))
-    }
-    bounds = scale.names, scale.lower, scale.upper, points.points(np.array(scale.upper))
-    columns = (*bounds, found.p_value, found.gap, lights)
-    return CommonScale([CommonGrade(*row) for row in zip(*columns, strict=True)], by_card, worst(lights))
+def gains(review: CardReview) -> list[GainsBand]:
+    """Ten bands of the best estimate under test, on the rows under test, riskiest first."""
+    best, sample = review.tested.best_estimate(), review.test_sample
+    table = sample.cells.table(sample.strata)
+    pds, score = pds_on(table, best), table.detailed.score
+    keyed = table.detailed.rekeyed(pds)
+    starts = keyed.band_starts(GAINS_BANDS)
+    band = np.where(best.score.is_ordinary(score), np.searchsorted(keyed.score[starts], pds, side="right"), 0)
+    found = []
+    for number, row in zip(
+        range(len(starts), 0, -1), by_row(gains_of(groups_of(keyed, starts))), strict=True
+    ):
+        scores = score[band == number][:: best.score.sign]
+        riskiest, safest = map(best.score.label, scores[[-1, 0]].tolist()) if len(scores) else (None, None)
+        found.append(GainsBand(riskiest, safest, **row))
+    return found

@@ -1,65 +1,22 @@
 """What a proposal does to the live book: grades, approvals at each cut-off, expected loss and capital."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from scorecal.config.model import Config
 from scorecal.config.use import ImpactSettings
 from scorecal.core.arrays import Floats, Mask, dot
 from scorecal.core.calibration import Calibration
-from scorecal.core.labels import Labels
 from scorecal.core.scales import MasterScale
-from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
 from scorecal.data.cohorts import Cohorts
 from scorecal.results.impact import Amount, Capital, CutOff, ExpectedLoss, Impact, Regrading, Score
-from scorecal.review.measures import grade_weights, mean_pd, months_of, pds_at, pds_on
+from scorecal.review.limits import Limit, configured_limits
+from scorecal.review.measures import given_scores, grade_weights, mean_pd, months_of, pds_on
 from scorecal.review.pipeline import Levelled
 from scorecal.statistics.capital import risk_weight
 
 _ILLUSTRATIVE_APPROVALS = (0.7, 0.8, 0.9)
 _USUAL_MATURITY = 2.5
-
-
-@dataclass(frozen=True)
-class Limit:
-    """The highest PD that is approved or, with `by_score`, the riskiest score."""
-
-    value: float
-    by_score: bool = False
-
-    def pd(self, calibration: Calibration) -> float:
-        if not self.by_score:
-            return self.value
-        return float(calibration.overall().rule().pds(np.array([self.value]))[0])
-
-    def score(self, calibration: Calibration) -> Score:
-        """At the overall level. It is None where the curve never has the PD."""
-        found = self.value
-        if not self.by_score:
-            found = float(calibration.overall().rule().cut_offs(log_odds_of(np.array([self.value])))[0])
-        return None if np.isnan(found) else calibration.score.label(found)
-
-    def approves(self, score: Floats, segment: Labels | None, calibration: Calibration) -> Mask:
-        """A missing or special score passes if its PD is that good."""
-        if not self.by_score:
-            return pds_at(score, segment, calibration) <= self.value * (1 + 1e-12)
-        kind, overall = calibration.score, calibration.overall()
-        by_pd = Limit(self.pd(overall)).approves(score, None, overall)
-        return np.where(kind.is_ordinary(score), kind.sign * score <= kind.sign * self.value, by_pd)
-
-    def approves_of(self, table: ScoreTable, calibration: Calibration) -> Mask:
-        """Which rows of `table.detailed` are approved."""
-        return self.approves(
-            table.detailed.score, table.by_segment.segment if table.by_segment else None, calibration
-        )
-
-
-def configured_limits(name: str, config: Config) -> list[Limit]:
-    card = config.cards[name]
-    scores = card.score_type.encode(card.cut_offs).tolist()
-    return [*(Limit(float(score), by_score=True) for score in scores), *map(Limit, config.impact.cut_offs)]
 
 
 def illustrative_limits(table: ScoreTable, calibration: Calibration, config: Config) -> list[Limit]:
@@ -97,6 +54,7 @@ def impact(levelled: Levelled, old: Calibration | None, new: Calibration) -> Imp
         loss = ExpectedLoss(**vars(amount), exposure=float(exposure.sum()), loss_rate=settings.loss_rate)
         capital = _capital(exposure, before, after, settings)
     limits = configured_limits(card.name, config)
+    given = given_scores(card.cohorts.cells, new.score)
     return Impact(
         **vars(regrading),
         book=kind,
@@ -105,7 +63,7 @@ def impact(levelled: Levelled, old: Calibration | None, new: Calibration) -> Imp
         new_mean_pd=mean_pd(table, new),
         illustrative=not limits,
         cut_offs=[
-            _cut_off(limit, table, level.sample, old, new, losses)
+            _cut_off(limit, table, level.sample, given, old, new, losses)
             for limit in limits or illustrative_limits(table, old or new, config)
         ],
         expected_loss=loss,
@@ -132,6 +90,7 @@ def _cut_off(
     limit: Limit,
     book: ScoreTable,
     window: ScoreTable,
+    given: Floats,
     old: Calibration | None,
     new: Calibration,
     losses: Floats | None,
@@ -142,19 +101,26 @@ def _cut_off(
     def before(chosen: Mask, unit: int = 1) -> float | None:
         return float(accounts[chosen].sum()) / unit if old else None
 
+    def score(pds: Calibration) -> Score:
+        """A limit that all of the card's scores pass, or none, is no cut-off."""
+        ends = limit.approves(given[[0, -1]], None, pds.overall()) if len(given) else np.zeros(2)
+        return limit.score(pds) if limit.by_score or ends[0] != ends[1] else None
+
+    approved = limit.approves_of(window, new)
     labels = new.segments.levels if new.segments and not limit.by_score else ()
     return CutOff(
         pd=limit.pd(new),
         by_score=limit.by_score,
-        old_score=limit.score(old) if old else None,
-        new_score=limit.score(new),
+        old_score=score(old) if old else None,
+        new_score=score(new),
         segment_scores={label: limit.score(new.for_segment(label)) for label in labels},
         old_approval=before(passed, book.rows),
         new_approval=float(accounts[passes].sum()) / book.rows,
         swapped_in=before(passes & ~passed),
         swapped_out=before(passed & ~passes),
         mean_pd=book.detailed.take(passes).mean(pds_on(book, new)[passes]),
-        default_rate=window.detailed.take(limit.approves_of(window, new)).rate,
+        window_pd=window.detailed.take(approved).mean(pds_on(window, new)[approved]),
+        default_rate=window.detailed.take(approved).rate,
         expected_loss=None if losses is None else float(losses[passes].sum()),
     )
 

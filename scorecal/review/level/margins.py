@@ -12,7 +12,6 @@ from scorecal.core.table import ScoreTable
 from scorecal.results.level import Margin
 from scorecal.review.level.target import Level
 from scorecal.review.measures import mean_pd, sampling_margin, step_to
-from scorecal.statistics.long_run import long_run_margin
 
 
 def with_margins(
@@ -41,10 +40,7 @@ def _estimation_error(mature: ScoreTable, level: Level, mean: float, confidence:
     table = mature if level.basis == "long_run" else level.sample
     bounds = [(sampling_margin(table, mean, confidence), "sampling")]
     if level.basis == "long_run":
-        years = level.history.years
-        # A part year scatters more, and counts for less.
-        rates = years.mean + (years.rates - years.mean) * np.sqrt(years.shares)
-        bounds.append((long_run_margin(rates, confidence, years.overlap) / years.mean, "years"))
+        bounds.append((level.history.years.margin(confidence), "years"))
     if level.basis == "current" and level.error:
         bounds.append((float(np.expm1(ndtri(confidence) * level.error * (1 - level.mean))), "current"))
     return max(bounds)

@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from scorecal.report.content import (
     Axis,
     Block,
     CategoryChart,
+    Chart,
     Charts,
     Column,
+    Heading,
     Number,
     Series,
     Sheet,
     Table,
     Text,
     Value,
+    XYChart,
 )
 from scorecal.report.sheets.context import Report, in_groups, is_defined, short
+from scorecal.report.sheets.evidence.card_charts import reliability_of
 
 CARDS_IN_A_CHART = 6
 _CARDS_IN_A_TABLE = 8
@@ -26,12 +32,19 @@ _FEWEST_DRAWN = 30
 def alignment(r: Report) -> Sheet:
     """A run's one card has its scale on the Level sheet."""
     names, is_shown = list(r.cards), len(r.cards) > 1 or r.given
-    blocks: list[Block] = [r.heading("alignment.crosswalk"), *crosswalk(r)]
+    blocks: list[Block] = []
     if len(names) > 1:
-        blocks.append(r.heading("alignment.agreement"))
+        blocks.append(Text(_verdict(r), "lead"))
+        blocks += [
+            Charts(charts) for group in in_groups(names, CARDS_IN_A_CHART) if (charts := _aligned(r, group))
+        ]
+        blocks += [Text(_aligned_note(r), "note"), r.heading("alignment.agreement")]
         blocks += [_agreement(r, group) for group in in_groups(names, _CARDS_IN_A_TABLE // 2)]
-        blocks += [r.note("alignment.agreement_note"), r.heading("alignment.pdo"), _pdo(r)]
-        blocks.append(r.note("alignment.pdo_note"))
+        said = r.by_card(lambda card: r.words(f"summary.tested.{card.backtests.role}"))
+        blocks.append(Text(r.sentences([*said, r.words("alignment.agreement_note")]), "note"))
+    blocks += [r.heading("alignment.crosswalk"), *crosswalk(r)]
+    if len(names) > 1:
+        blocks += [Heading(r.words("alignment.pdo"), optional=True), _pdo(r), r.note("alignment.pdo_note")]
     if r.given or len(names) > CARDS_IN_A_CHART:  # Otherwise the committee's paper has the chart.
         blocks += [
             Charts([common_scale_chart(r, group), share_chart(r, group)])
@@ -39,6 +52,59 @@ def alignment(r: Report) -> Sheet:
         ]
         blocks.append(r.note("alignment.chart_note", rows=_FEWEST_DRAWN))
     return r.sheet("alignment", blocks, hidden=not is_shown)
+
+
+def _verdict(r: Report) -> str:
+    aligned = r.results.alignment
+    differing = r.listed(grade.grade for grade in aligned.grades if grade.light.alarming)
+    key = "differ" if differing else "pass" if aligned.light.status == "green" else "open"
+    return r.words(f"alignment.verdict.{key}", grades=differing)
+
+
+def _aligned(r: Report, names: Sequence[str]) -> list[Chart]:
+    """Each card's default rate against its aligned points, by its earlier PDs and by the proposed ones."""
+    scale, bins = r.config.scale.points.scale(), {name: reliability_of(r.cards[name]) for name in names}
+    pds = [row.pd for sides in bins.values() for side in sides for row in side if 0 < row.pd < 1]
+    if not pds:
+        return []
+    line = np.geomspace(min(pds), max(pds), 20)
+    points, rates = (
+        scale.points(line),
+        [row.default_rate for sides in bins.values() for side in sides for row in side],
+    )
+    x = Axis(
+        r.words("column.points"), "integer", low=points.min() // 20 * 20, high=-(-points.max() // 20) * 20
+    )
+    drawn = [rate for rate in (*rates, *pds) if rate]
+    low, high = 10 ** np.floor(np.log10(min(drawn))), 10 ** np.ceil(np.log10(max(drawn)))
+    y, charts = Axis(r.words("axis.rate_log"), "pd", log=True, low=low, high=high), list[Chart]()
+    for side, key in enumerate(("before", "after")):
+        series = []
+        for place, name in enumerate(names):
+            if rows := [row for row in bins[name][side] if 0 < row.pd < 1]:
+                at = scale.points([row.pd for row in rows])
+                series.append(
+                    Series(
+                        r.label(name, 20),
+                        [row.default_rate for row in rows],
+                        x=at,
+                        draw="markers",
+                        colour=place,
+                    )
+                )
+        if series:
+            series.append(Series(r.words("series.scale"), line, x=points, draw="dashed", colour="muted"))
+            charts.append(
+                XYChart(r.words(f"alignment.{key if charts or not side else 'alone'}"), x, y, series)
+            )
+    return charts
+
+
+def _aligned_note(r: Report) -> str:
+    said = r.by_card(lambda card: r.words("alignment.aligned_note", held_out=r.held_out(card)))
+    if any(reliability_of(card)[0] for card in r.cards.values()):
+        said += r.by_card(lambda card: r.words(f"summary.before.{card.held_out.before or 'none'}"))
+    return r.sentences(said)
 
 
 def occupied_grades(r: Report, names: Sequence[str], fewest: int = 1) -> range:
@@ -54,7 +120,7 @@ def common_scale_chart(r: Report, names: Sequence[str]) -> CategoryChart:
     for place, name in enumerate(names):
         card = aligned.cards[name]
         rates = [card.default_rates[at] if card.rows[at] >= _FEWEST_DRAWN else None for at in shown]
-        series.append(Series(short(name, 20), rates, draw="markers", colour=place))
+        series.append(Series(r.label(name, 20), rates, draw="markers", colour=place))
     grades = [aligned.grades[at] for at in shown]
     for ends, legend in (
         ([g.upper_pd for g in grades], r.words("series.bounds")),
@@ -77,7 +143,7 @@ def share_chart(r: Report, names: Sequence[str]) -> CategoryChart:
         r.words("axis.grade"),
         Axis(r.words("axis.share"), "percent", low=0),
         [r.grades[at] for at in shown],
-        [Series(short(name, 20), [cards[name].shares[at] for at in shown], draw="bars") for name in names],
+        [Series(r.label(name, 20), [cards[name].shares[at] for at in shown], draw="bars") for name in names],
     )
 
 
@@ -120,7 +186,9 @@ def crosswalk(r: Report) -> list[Block]:
             columns += [Column(r.words("group.riskiest_score"), "score")]
             columns += r.columns("all_mature", rows="count", default_rate="pd")
         else:
-            columns += [Column(short(name), "score", group=r.words("group.riskiest_score")) for name in group]
+            columns += [
+                Column(r.label(name), "score", group=r.words("group.riskiest_score")) for name in group
+            ]
         rows: list[list[Value]] = []
         for at in range(min(held, default=0), max(held, default=0) + 1):
             grade = aligned.grades[at]
@@ -144,17 +212,17 @@ def crosswalk(r: Report) -> list[Block]:
 def _agreement(r: Report, names: Sequence[str]) -> Table:
     aligned, columns = r.results.alignment, r.columns(grade="text")
     for name in names:
-        columns.append(Column(r.words("column.rows"), "count", group=short(name)))
-        columns.append(Column(r.words("column.default_rate"), "pd", group=short(name)))
-    columns += r.columns("agreement", p_value="p_value", adjusted_p="p_value", light="text")
+        columns.append(Column(r.words("column.rows"), "count", group=r.label(name)))
+        columns.append(Column(r.words("column.default_rate"), "pd", group=r.label(name)))
+    columns += r.columns("agreement", deciding_p="p_value", light="text")
     rows = []
-    for at in occupied_grades(r, names):
-        if not any(aligned.cards[name].rows[at] for name in names):
-            continue
-        grade = aligned.grades[at]
-        row: list[Value] = [short(grade.grade)]
-        for card in (aligned.cards[name] for name in names):
-            row += [card.rows[at], card.default_rates[at] if card.rows[at] else None]
-        row += [p if is_defined(p) else None for p in (grade.p_value, grade.light.p_value)]
-        rows.append([*row, r.light(grade.light)])
+    for at, grade in enumerate(aligned.grades):
+        cards = [aligned.cards[name] for name in names]
+        if any(card.tested_rows[at] for card in cards):
+            row: list[Value] = [short(grade.grade)]
+            for card in cards:
+                row += [card.tested_rows[at], card.tested_rates[at] if card.tested_rows[at] else None]
+            rows.append(
+                [*row, grade.light.p_value if is_defined(grade.light.p_value) else None, r.light(grade.light)]
+            )
     return Table(columns, rows)

@@ -1,7 +1,7 @@
 """Back-tests: PDs against outcomes, and the tests of ranking and stability."""
 
 from scorecal.report.content import Block, Column, Format, Number, Row, Sheet, Table, Text, Value
-from scorecal.report.sheets.context import Report, differ, is_defined, is_level_given, short
+from scorecal.report.sheets.context import AnyPages, Report, differ, is_defined, is_level_given, short
 from scorecal.report.sheets.evidence.regrading import grade_matrix
 from scorecal.report.sheets.evidence.segments import segment_name
 from scorecal.results.card import CardResult
@@ -21,10 +21,10 @@ def backtests(r: Report) -> Sheet:
     blocks: list[Block] = [Text(r.sentences(r.by_card(lambda card: _role(r, card))))]
     # One card's lights all stand beside their figures below, and many cards' would not fit side by side.
     if 1 < len(r.cards) <= _CARDS_ABREAST:
-        blocks.append(Table(r.columns(test="text") + [Column(short(name, 20)) for name in r.cards], lights))
+        blocks.append(Table(r.columns(test="text") + [Column(r.label(name, 20)) for name in r.cards], lights))
     for name, card in r.cards.items():
-        blocks += [r.heading("backtests.groups", card=short(name)), _groups(r, card.backtests)]
-    blocks += [r.note("backtests.note", correlation=r.config.policy.asset_correlation)]
+        blocks += [r.heading("backtests.groups", card=r.label(name)), groups_table(r, card.backtests)]
+    blocks += [r.note("backtests.note")]
     blocks += [r.heading("backtests.further"), _others(r), *soundness(r)]
     for name, card in r.cards.items():
         blocks += _migration(r, name, card.migration) if card.migration else []
@@ -49,14 +49,13 @@ def _is_effective(tests: Backtests) -> bool:
     return any(differ(row.effective_rows, row.rows) for row in [tests.portfolio, *tests.grades])
 
 
-def _groups(r: Report, tests: Backtests) -> Table:
+def groups_table(r: AnyPages, tests: Backtests) -> Table:
     counts: dict[str, Format] = {"rows": "count", "defaults": "count"}
     counts |= {"effective_rows": "count"} if _is_effective(tests) else {}
     counts |= {"pd": "pd", "default_rate": "pd"}
     columns = r.columns(group="text", **counts) + r.columns(
         "ratio", ratio="ratio", lower="ratio", upper="ratio"
     )
-    columns += r.columns("too_low", jeffreys="p_value", binomial="p_value", correlated="p_value")
 
     def cells(label: str, row: GroupTest) -> list[Value]:
         figures = [
@@ -67,13 +66,15 @@ def _groups(r: Report, tests: Backtests) -> Table:
             row.default_rate,
         ]
         figures += [row.observed_over_expected, row.ratio_lower, row.ratio_upper]
-        figures += [row.jeffreys_p, row.binomial_p, row.correlated_p, row.light.p_value]
+        figures += [row.light.p_value]
         return [label, *(r.figure(figure, "too_few") for figure in figures), r.light(row.light)]
 
     rows = [Row(cells(r.words("test.portfolio"), tests.portfolio), "strong")]
     rows += [Row(cells(r.words("word.grade", name=short(row.grade)), row)) for row in tests.grades]
-    rows += [Row(cells(r.words("word.segment", name=short(row.segment)), row)) for row in tests.segments]
-    return Table(columns + r.columns(adjusted_p="p_value", light="text"), rows)
+    rows += [
+        Row(cells(r.words("word.segment", name=segment_name(r, row.segment)), row)) for row in tests.segments
+    ]
+    return Table(columns + r.columns(deciding_p="p_value", light="text"), rows)
 
 
 def _others(r: Report) -> Table:
@@ -81,14 +82,14 @@ def _others(r: Report) -> Table:
     by_test: dict[Value, list[list[Value]]] = {}
     for name, card in r.cards.items():
         for test, *figures in _tests(r, card):
-            by_test.setdefault(test, []).append([short(name, 20), *figures][len(r.cards) == 1 :])
+            by_test.setdefault(test, []).append([r.label(name, 20), *figures][len(r.cards) == 1 :])
     rows = [
         [test, *row[:-1], "" if at and row[-1] == own[at - 1][-1] else row[-1]]
         for test, own in by_test.items()
         for at, row in enumerate(own)
     ]
     columns = r.columns(test="text") + (r.columns(card="text") if len(r.cards) > 1 else [])
-    columns += r.columns(figure="decimal", reference="decimal", p_value="p_value", adjusted_p="p_value")
+    columns += r.columns(figure="decimal", reference="decimal", deciding_p="p_value")
     return Table(columns + r.columns(light="text", note="prose"), rows)
 
 
@@ -100,9 +101,9 @@ def _tests(r: Report, card: CardResult) -> list[list[Value]]:
     def add(key: str, figure: Value, reference: Value, p_value: Value, note: str, light: str = "") -> None:
         lit = lights[light] if light in r.tested else None
         verdict: list[Value] = (
-            [lit.p_value if is_defined(lit.p_value) else None, r.light(lit)] if lit else [None, None]
+            [lit.p_value if is_defined(lit.p_value) else None, r.light(lit)] if lit else [p_value, None]
         )
-        rows.append([r.words(f"backtests.figure.{key}"), figure, reference, p_value, *verdict, note])
+        rows.append([r.words(f"backtests.figure.{key}"), figure, reference, *verdict, note])
 
     def add_test(key: str, statistic: float, p_value: float, *notes: str, **values: int) -> None:
         note = r.sentences([r.words(f"backtests.about.{key}", **values), *notes])
@@ -146,9 +147,8 @@ def _tests(r: Report, card: CardResult) -> list[list[Value]]:
     gini = r.figure(ranking.gini, "one_outcome")
     note = r.words("backtests.about.gini") if is_defined(ranking.reference_gini) else ""
     add("gini", gini, *against(ranking.reference_gini, ranking.p_value), note, "ranking")
-    p_values = [pair.p_value for pair in tests.inversions if is_defined(pair.p_value)]
     count = r.figure(len(tests.inversions), "none", "count")
-    add("order", count, None, min(p_values, default=None), _inversions(r, tests.inversions), "order")
+    add("order", count, None, None, _inversions(r, tests.inversions), "order")
     if stability:
         psi, critical = (
             r.figure(value, "one_bin", "precise") for value in (stability.psi, stability.critical)
@@ -194,7 +194,7 @@ def migration_matrix(r: Report, name: str, migration: GradeMigration) -> list[Bl
     first, last = migration.months
     exits = {"defaulted": migration.defaulted.tolist(), "left": migration.left.tolist()}
     return [
-        r.heading("backtests.migration", card=short(name), first=first, last=last),
+        r.heading("backtests.migration", card=r.label(name), first=first, last=last),
         grade_matrix(r, migration.counts.tolist(), "first_grade", "last_grade", exits),
     ]
 

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from scorecal.report.content import Block, Chart, Charts, Facts, Row, Sheet, Table, Text, Value
+from scorecal.report.content import Block, Chart, Charts, Facts, Heading, Row, Sheet, Table, Text, Value
 from scorecal.report.sheets.context import Report, differ, is_defined, short
 from scorecal.report.sheets.evidence.card_charts import curve_chart, reliability_chart, reliability_of
 from scorecal.results.card import CardResult
@@ -14,14 +14,11 @@ def card_sheet(r: Report, name: str) -> Sheet:
     lead = r.words("word.pair", name=r.words(f"verdict.{card.decision}"), value=r.words.say(card.why))
     curve, reliability = curve_chart(r, name), reliability_chart(r, card)
     blocks: list[Block] = [Text(lead, "lead"), Facts(_facts(r, name, card))]
-    evidence, table = _evidence(r, card), _reliability(r, card)
-    # With the evidence for a decision, the sheet takes two pages, and each has room for a chart of its own.
     # A validation has its reliability charts on Methods.
-    charts: list[Chart] = [curve, reliability] if reliability and not evidence and not r.given else [curve]
-    table[1:1] = [Charts([reliability])] if reliability and evidence and not r.given else []
+    charts: list[Chart] = [curve, reliability] if reliability and not r.given else [curve]
     blocks += [Charts(charts), Text(_curve_note(r, card, curve.y.log), "note")]
-    blocks += evidence + table + _specials(r, card)
-    title = r.words("card.title", card=short(name))
+    blocks += _evidence(r, card) + _specials(r, card) + _reliability(r, card)
+    title = r.words("card.title", card=r.label(name))
     return Sheet(r.tabs[name], title, r.words("card.subtitle"), blocks, tab="accent")
 
 
@@ -160,7 +157,7 @@ def _evidence_note(r: Report, evidence: Evidence) -> str:
 
 def _reliability(r: Report, card: CardResult) -> list[Block]:
     held = card.held_out
-    heading = r.heading("card.reliability")
+    heading = Heading(r.words("card.reliability"), optional=True)
     before, after = reliability_of(card)
     if not after:
         return [heading, r.text("card.no_reliability")]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import isnan
 
 from scorecal.report.content import Block, Column, Format, Sheet, Table, Text, Value
-from scorecal.report.sheets.context import Report, short
+from scorecal.report.sheets.context import Report
 from scorecal.results.use import Challenge, Swap
 
 
@@ -13,7 +13,7 @@ def challenger(r: Report) -> Sheet | None:
     for name, card in r.cards.items():
         if not (found := card.challenge):
             continue
-        names = {"new": short(name), "old": short(found.replaces)}
+        names = {"new": r.label(name), "old": r.label(found.replaces)}
         held_out = r.words(f"held_out.{found.kind}", folds=found.folds, period=r.period(found.months))
         blocks += [Text(verdict(r, name, found), "lead"), r.heading("challenger.heading", **names)]
         blocks.append(_measures(r, name, found))
@@ -33,7 +33,7 @@ def challenger(r: Report) -> Sheet | None:
 
 
 def verdict(r: Report, name: str, found: Challenge) -> str:
-    names = {"new": short(name), "old": short(found.replaces)}
+    names = {"new": r.label(name), "old": r.label(found.replaces)}
     if isnan(found.gini.mean):
         return r.words("challenger.unmeasured", **names)
     return r.words(
@@ -50,8 +50,8 @@ def verdict(r: Report, name: str, found: Challenge) -> str:
 def _measures(r: Report, name: str, found: Challenge) -> Table:
     columns = [
         *r.columns(measure="text"),
-        Column(short(found.replaces, 20), "fine"),
-        Column(short(name, 20), "fine"),
+        Column(r.label(found.replaces, 20), "fine"),
+        Column(r.label(name, 20), "fine"),
     ]
     columns += r.columns("challenger_less", estimate="fine", lower="fine", upper="fine") + r.columns(
         verdict="text"
@@ -77,7 +77,7 @@ def _swaps(r: Report, new: str, old: str, swaps: list[Swap]) -> Table:
     }
     columns = r.columns(keeps="text")
     for name in (old, new):
-        columns += [replace(column, group=short(name, 30)) for column in r.columns(**formats)]
+        columns += [replace(column, group=r.label(name, 30)) for column in r.columns(**formats)]
     for key in ("swapped_in", "swapped_out"):
         columns += r.columns(key, rows="count", default_rate="pd")
     rows: list[list[Value]] = []

@@ -1,6 +1,7 @@
 """Time: the cards by cohort and by year, and the early read of cohorts that are not yet mature."""
 
 from collections.abc import Callable, Sequence
+from statistics import median
 
 from scorecal.report.content import (
     Axis,
@@ -38,6 +39,7 @@ _FIGURES: dict[str, Callable[[Cohort], float]] = {
 }
 _OUTCOMES = ("rows", "defaults", "default_rate", "lower", "upper")
 _MOST_IN_A_COLUMN = 6
+_FEWEST_DRAWN = 30
 
 
 def cohorts(r: Report) -> Sheet:
@@ -46,7 +48,7 @@ def cohorts(r: Report) -> Sheet:
     for names in groups:
         card = r.cards[names[0]]
         if len(groups) > 1:
-            blocks.append(Heading(r.listed(names)))
+            blocks.append(Heading(r.named(names)))
         # A brief report has the chart of default rates on its Summary.
         blocks += ([Charts([rate_chart(r, names)])] if not r.is_brief else []) + [_trends(r, names)]
         if len(names) == 1:
@@ -77,26 +79,45 @@ def _pds(card: CardResult) -> str:
     return "approved" if card.level.approved_mean_pd else "proposed"
 
 
-def _column(card: CardResult, key: str, mature: bool = True) -> list[float | None]:
-    return [_FIGURES[key](row) if (row.role != "immature") == mature else None for row in card.cohorts]
+def _column(card: CardResult, key: str) -> list[float | None]:
+    """A cohort's figures to draw. Those of a few stray rows would stretch the axis, and an immature one has no rate."""
+    fewest = min(_FEWEST_DRAWN, median(row.rows for row in card.cohorts) / 2)
+    return [
+        _FIGURES[key](row)
+        if row.rows >= fewest and (row.role != "immature" or key in ("pd", "psi"))
+        else None
+        for row in card.cohorts
+    ]
 
 
 def _chart(
     r: Report, names: Sequence[str], key: str, title: str, axis: Axis, *others: Series
 ) -> CategoryChart:
-    """A line of the figure `key` for each card, which turns grey where cohorts are immature."""
-    series = []
-    for place, name in enumerate(names):
-        card, young = r.cards[name], "" if place else r.words("time.role.immature")
-        series.append(Series(short(name, 20), _column(card, key), draw="line+markers", colour=place))
-        series.append(Series(young, _column(card, key, mature=False), draw="line+markers", colour="muted"))
-    drawn = [one for one in (*series[::2], *series[1::2], *others) if any(is_defined(y) for y in one.y)]
+    """A line of the figure `key` for each card. Immature and excluded cohorts stand on a grey band."""
+    legends = [
+        r.words("series.pd_of", card=r.label(name, 20)) if key == "pd" else r.label(name, 20)
+        for name in names
+    ]
+    series = [
+        Series(
+            legend, _column(r.cards[name], key), draw="line" if key == "pd" else "line+markers", colour=place
+        )
+        for place, (name, legend) in enumerate(zip(names, legends, strict=True))
+    ]
+    drawn = [one for one in (*series, *others) if any(is_defined(y) for y in one.y)]
     rows = r.cards[names[0]].cohorts
-    marked = [_label(row) for row in rows if row.excluded]
-    mark = r.words("time.role.excluded")
+    marked = [row for row in rows if row.excluded or row.role == "immature"]
+    roles = dict.fromkeys("excluded" if row.excluded else row.role for row in marked)
+    mark = " / ".join(r.words(f"time.role.{role}") for role in roles)
     labels = list(map(_label, rows))
     return CategoryChart(
-        r.words(title), r.words("column.cohort"), axis, labels, drawn, marked=marked, mark=mark
+        r.words(title),
+        r.words("column.cohort"),
+        axis,
+        labels,
+        drawn,
+        marked=list(map(_label, marked)),
+        mark=mark,
     )
 
 
@@ -109,7 +130,7 @@ def rate_chart(r: Report, names: Sequence[str]) -> CategoryChart:
     card = r.cards[names[0]]
     rates, lower, upper = (_column(card, key) for key in ("default_rate", "lower", "upper"))
     observed = Series(
-        r.words("column.observed"), rates, draw="markers", colour="text", lower=lower, upper=upper
+        r.words("series.observed"), rates, draw="markers", colour="text", lower=lower, upper=upper
     )
     axis = Axis(r.words("axis.pd_or_rate"), "pd", low=0)
     return _chart(r, names, "pd", f"time.rate_chart.{_pds(card)}", axis, observed)
@@ -133,7 +154,7 @@ def _table(r: Report, names: Sequence[str], shared: Sequence[str], own: Sequence
     )
     for key in own:
         above = r.words("column.mean_pd" if key == "pd" else f"column.{key}")
-        columns += [Column(short(name, 20), formats.get(key, "pd"), group=above) for name in names]
+        columns += [Column(r.label(name, 20), formats.get(key, "pd"), group=above) for name in names]
     figures = [(names[0], key) for key in shared] + [(name, key) for key in own for name in names]
     rows = []
     for at, cohort in enumerate(r.cards[names[0]].cohorts):
@@ -155,7 +176,7 @@ def _early(r: Report) -> list[Block]:
     cards = {name: card.early for name, card in r.cards.items() if card.early}
     totals: list[list[Value]] = [
         [
-            short(name),
+            r.label(name),
             *(early.current, early.pd, early.ratio),
             r.figure(r.cards[name].lights["early"].p_value, "too_few"),
             r.light(r.cards[name].lights["early"]),
@@ -163,7 +184,7 @@ def _early(r: Report) -> list[Block]:
         for name, early in cards.items()
     ]
     columns = r.columns(
-        card="text", current="pd", mean_pd="pd", figure="ratio", p_value="p_value", light="text"
+        card="text", current="pd", mean_pd="pd", figure="ratio", deciding_p="p_value", light="text"
     )
     return [r.heading("time.early"), Table(columns, totals), r.note("time.early_note")] if cards else []
 
@@ -180,7 +201,7 @@ def _early_months(r: Report) -> list[Block]:
     for names in (group for same in alike.values() for group in in_groups(same, _CARDS_TOGETHER)):
         columns = r.columns(cohort="text", age="count", rows="count", defaults="count")
         columns += r.columns("so_far", observed="pd")
-        columns += [Column(short(name, 20), "pd", group=r.words("group.expected_so_far")) for name in names]
+        columns += [Column(r.label(name, 20), "pd", group=r.words("group.expected_so_far")) for name in names]
         rows: list[list[Value]] = [
             [
                 row.cohort,
@@ -192,7 +213,7 @@ def _early_months(r: Report) -> list[Block]:
             ]
             for at, row in enumerate(cards[names[0]].cohorts)
         ]
-        blocks += [r.detail("time.early_card", card=r.listed(names)), Table(columns, rows)]
+        blocks += [r.detail("time.early_card", card=r.named(names)), Table(columns, rows)]
     return blocks
 
 
@@ -206,7 +227,7 @@ def years(r: Report) -> list[Block]:
             alike.setdefault(repr(card.level.years), []).append(name)
     blocks: list[Block] = []
     for names in alike.values():
-        blocks += [r.detail("level.years", cards=r.listed(names)), *_rates(r, r.cards[names[0]].level)]
+        blocks += [r.detail("level.years", cards=r.named(names)), *_rates(r, r.cards[names[0]].level)]
     for name, card in r.cards.items():
         blocks += _cycle(r, name, card.level.cycle) if card.level.cycle else []
     return blocks
@@ -233,7 +254,7 @@ def _cycle(r: Report, name: str, cycle: Cycle) -> list[Block]:
         (r.words("cycle.correlation"), Number(cycle.asset_correlation, "percent")),
         (r.words("cycle.policy_correlation"), Number(r.config.policy.asset_correlation, "percent")),
     ]
-    blocks: list[Block] = [r.detail("cycle.title", card=short(name))]
+    blocks: list[Block] = [r.detail("cycle.title", card=r.label(name))]
     blocks += [Facts([fact for fact in facts if is_defined(fact[1].value)]), r.note("cycle.note")]
     columns = r.columns(
         grade="text", years="count", rows="count", defaults="count", pd="pd", default_rate="pd"

@@ -25,10 +25,10 @@ def data(r: Report) -> Sheet:
     blocks.append(Table(columns + r.columns(rows="count", defaults="count", default_rate="pd"), rows))
     blocks += [r.note("data.weighted")] if r.config.data.weight else []
     for names, lines in _reconciliations(r):
-        blocks += [r.heading("data.reconciliation", cards=r.listed(names)), _reconciliation(r, lines)]
+        blocks += [r.heading("data.reconciliation", cards=r.named(names)), _reconciliation(r, lines)]
     blocks += extract(r)
     specials: list[list[Value]] = [
-        [short(name), r.group_name(group.name), group.rows, group.defaults, group.default_rate]
+        [r.label(name), r.group_name(group.name), group.rows, group.defaults, group.default_rate]
         for name, card in r.cards.items()
         for group in card.special
         if group.rows
@@ -38,7 +38,7 @@ def data(r: Report) -> Sheet:
         blocks += [r.heading("data.specials"), Table(columns, specials), r.note("data.specials_note")]
     if rounded := {name: card.rounding for name, card in r.cards.items() if card.rounding}:
         blocks.append(r.heading("data.rounding"))
-        blocks += [r.text("data.rounded", card=short(name), step=step) for name, step in rounded.items()]
+        blocks += [r.text("data.rounded", card=r.label(name), step=step) for name, step in rounded.items()]
     blocks += missing(r)
     limits = [key for key in r.keys("limit") if not (r.given and key == "approval")]
     blocks += [r.heading("policy.limitations"), Text(r.sentences(r.words(f"limit.{key}") for key in limits))]

@@ -35,7 +35,7 @@ def _exclusions(r: Report) -> list[Block]:
     cards = {name: card.exclusions for name, card in r.cards.items() if card.exclusions}
     periods: list[list[Value]] = [
         [
-            short(name),
+            r.label(name),
             r.words("exclusions.period", first=period.first, last=period.last),
             period.reason,
             period.rows,
@@ -46,7 +46,7 @@ def _exclusions(r: Report) -> list[Block]:
         for period in found.periods
     ]
     means: list[list[Value]] = [
-        [short(name), *(r.figure(pd, "too_few") for pd in (found.mean_pd, found.mean_pd_without))]
+        [r.label(name), *(r.figure(pd, "too_few") for pd in (found.mean_pd, found.mean_pd_without))]
         for name, found in cards.items()
     ]
     columns = r.columns(card="text", period="text", reason="prose", rows="count", defaults="count")
@@ -65,7 +65,7 @@ def _development(r: Report) -> list[Block]:
     cards = {name: card.development for name, card in r.cards.items() if card.development}
     samples: list[list[Value]] = [
         [
-            short(name),
+            r.label(name),
             r.listed(file.name for file in found.files),
             *(found.rows_read, found.rows - found.rows_read, found.rows, found.defaults, found.default_rate),
         ]
@@ -73,7 +73,7 @@ def _development(r: Report) -> list[Block]:
     ]
     tests: list[list[Value]] = [
         [
-            short(name),
+            r.label(name),
             *(r.figure(figure, "too_few") for figure in (found.slope, found.slope_se, found.slope_p)),
             *(r.figure(figure, "too_few") for figure in (found.bend, found.bend_p)),
             r.light(r.cards[name].lights["development"]),
@@ -114,5 +114,5 @@ def leavers(r: Report) -> list[Block]:
                 )
                 for line in (*found.grades, found.total)
             ]
-            blocks += [r.detail("leavers.title", card=short(name)), Table(columns, rows)]
+            blocks += [r.detail("leavers.title", card=r.label(name)), Table(columns, rows)]
     return [*blocks, r.note("leavers.note")] if blocks else []

@@ -12,7 +12,7 @@ from scorecal.report.content import (
     Table,
     Value,
 )
-from scorecal.report.sheets.context import Report, in_groups, is_defined, short
+from scorecal.report.sheets.context import Report, in_groups, is_defined
 from scorecal.report.sheets.paper.signoff import meanwhile, open_findings
 from scorecal.results.history import Headline, PastApproval, PastRun
 
@@ -65,7 +65,7 @@ def _chart(r: Report, name: str, runs: list[PastRun]) -> Chart:
         ),
     ]
     axis = Axis(r.words("axis.pd_or_rate"), "pd")
-    return CategoryChart(short(name), r.words("history.axis"), axis, labels, series)
+    return CategoryChart(r.label(name), r.words("history.axis"), axis, labels, series)
 
 
 def _runs(r: Report, runs: list[PastRun]) -> Table:
@@ -80,7 +80,7 @@ def _runs(r: Report, runs: list[PastRun]) -> Table:
     rows = []
     for run in runs:
         own = run.figures
-        cells: list[Value] = [run.run, run.as_of, short(run.card), r.words(f"verdict.{own.decision}")]
+        cells: list[Value] = [run.run, run.as_of, r.label(run.card), r.words(f"verdict.{own.decision}")]
         cells += [r.words(f"history.status.{run.status}"), r.words(f"method.{own.method}")]
         cells += [own.rows, own.defaults, own.recent_rate, own.mean_pd]
         if decided:
@@ -95,7 +95,7 @@ def _story(r: Report, one: PastApproval) -> list[str]:
     said = [r.words("history.revert")] if one.revert else []
     said += [r.words(f"record.action.{one.action}")] if one.action != "approve" else []
     said += [
-        r.words("record.override", card=short(card), **vars(pds))
+        r.words("record.override", card=r.label(card), **vars(pds))
         for card, pds in one.overrides.items()
         if pds.decided is not None
     ]
@@ -114,7 +114,7 @@ def _approvals(r: Report, approvals: list[PastApproval]) -> Table:
             one.effective,
             one.by,
             one.time[:10],
-            r.listed(one.cards),
+            r.named(one.cards),
             r.sentences(_story(r, one)) or None,
         ]
         for one in approvals

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from scorecal.fitting.methods import METHODS
-from scorecal.report.content import Block, Charts, Column, Facts, Row, Sheet, Table, Text, Value
-from scorecal.report.sheets.context import LOSSES, Report, in_groups, is_defined, short
+from scorecal.report.content import Block, Charts, Column, Facts, Heading, Row, Sheet, Table, Text, Value
+from scorecal.report.sheets.context import LOSSES, Report, in_groups, is_defined
 from scorecal.report.sheets.evidence.card_charts import reliability_chart
 from scorecal.results.card import CardResult
 from scorecal.results.forecasts import Forecast, Unsuitable
@@ -23,13 +23,13 @@ class _Line(NamedTuple):
 def methods(r: Report) -> Sheet:
     lines = {name: _lines(r, name, card) for name, card in r.cards.items()}
     found = [
-        (short(name), text) for name, card in r.cards.items() if (text := _findings(r, card, lines[name]))
+        (r.label(name), text) for name, card in r.cards.items() if (text := _findings(r, card, lines[name]))
     ]
     blocks: list[Block] = [Text(r.sentences(r.by_card(lambda card: _judged(r, card)))), Facts(found)]
     if every := [line for own in lines.values() for line in own]:
         figures, parts, gaps = r.columns(mean_pd="pd"), [], []
         for loss in LOSSES:
-            figures += r.columns(loss, mean="fine", total="points", skill="percent")
+            figures += r.columns(loss, mean="fine", skill="percent")
             parts += r.columns(f"{loss}_parts", miscalibration="fine", discrimination="fine")
             gaps += r.columns(f"{loss}_difference", mean="fine", lower="fine", upper="fine", verdict="text")
         figures += r.columns("pd_ranking", auc="decimal", gini="decimal", ks="decimal")
@@ -58,14 +58,14 @@ def methods(r: Report) -> Sheet:
                 else ""
             )
         )
-        blocks += [r.heading("methods.parts"), _table(r, every, parts, _parts)]
+        blocks += [Heading(r.words("methods.parts"), optional=not r.given), _table(r, every, parts, _parts)]
         blocks.append(Text(r.sentences([r.words("methods.parts_note"), *shared]), "note"))
     if r.given:
         charts = [
-            chart for name, card in r.cards.items() if (chart := reliability_chart(r, card, short(name)))
+            chart for name, card in r.cards.items() if (chart := reliability_chart(r, card, r.label(name)))
         ]
         blocks += [r.heading("card.reliability_chart"), *map(Charts, in_groups(charts, 2))]
-    return r.sheet("methods", blocks)
+    return r.sheet("methods", blocks, screen=not (r.given or r.changes_pds))
 
 
 def _table(
@@ -75,7 +75,7 @@ def _table(
     labels = slice(len(r.cards) == 1 and not r.given, 1 if r.given else 2)
     rows = [
         Row(
-            [*[short(line.card, 20), line.label][labels], *cells(r, line.forecast)],
+            [*[r.label(line.card, 20), line.label][labels], *cells(r, line.forecast)],
             "strong" if line.is_proposed and not r.given else "plain",
         )
         for line in lines
@@ -88,18 +88,18 @@ def _losses(forecast: Forecast | Unsuitable) -> object:
 
 
 def _distinct(card: CardResult) -> tuple[dict[str, Forecast | Unsuitable], str]:
-    """The forecasts, without "chosen" where it only repeats a method, and the name of the proposed one."""
-    held = card.held_out
-    forecasts = dict(held.forecasts)
-    if (chosen := forecasts.get("chosen")) is None:
-        return forecasts, held.after
-    for name in sorted(_FITS, key=lambda name: name != card.method) if card.method in _FITS else ():
-        if _losses(forecasts[name]) == _losses(chosen):
-            del forecasts["chosen"]
-            return forecasts, name if held.after == "chosen" else held.after
-    if "refit" in forecasts:
-        del forecasts["chosen"]
-    return forecasts, held.after
+    """Each forecast once, under its method's name if it has one, and the name of the proposed one."""
+    held, first = card.held_out, dict[object, str]()
+    for name in sorted(held.forecasts, key=lambda name: (name != card.method, name == "chosen")):
+        forecast = held.forecasts[name]
+        first.setdefault(
+            _losses(forecast) if isinstance(forecast, Forecast) or name not in _FITS else name, name
+        )
+    proposed = held.after
+    if proposed in ("chosen", "refit"):
+        proposed = first.get(_losses(held.forecasts[proposed]), proposed)
+    first[_losses(held.forecasts[proposed])] = proposed
+    return {name: one for name, one in held.forecasts.items() if name in first.values()}, proposed
 
 
 def _label(r: Report, card: CardResult, name: str) -> str:
@@ -145,10 +145,9 @@ def _findings(r: Report, card: CardResult, lines: list[_Line]) -> str:
 
 def _figures(r: Report, forecast: Forecast) -> list[Value]:
     cells: list[Value] = [forecast.mean_pd]
-    others = (forecast.brier_total, forecast.brier_skill), (forecast.log_loss_total, forecast.log_loss_skill)
-    for loss, (total, skill) in zip(LOSSES, others, strict=True):
-        lacking = "one_outcome" if is_defined(total) else "infinite"
-        cells += [r.score(forecast, loss), r.figure(total, lacking), r.figure(skill, lacking)]
+    for loss, skill in zip(LOSSES, (forecast.brier_skill, forecast.log_loss_skill), strict=True):
+        lacking = "one_outcome" if is_defined(getattr(forecast, loss)) else "infinite"
+        cells += [r.score(forecast, loss), r.figure(skill, lacking)]
     return cells + [r.figure(figure, "one_outcome") for figure in (forecast.auc, forecast.gini, forecast.ks)]
 
 

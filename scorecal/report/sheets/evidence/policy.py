@@ -1,6 +1,6 @@
 """Policy: the thresholds, tests and rules behind the lights and decisions."""
 
-from scorecal.report.content import Block, Lamp, Sheet, Table, Value
+from scorecal.report.content import Block, Heading, Lamp, Sheet, Table, Value
 from scorecal.report.sheets.context import Report
 
 
@@ -41,7 +41,7 @@ def policy(r: Report) -> Sheet:
         r.note("policy.decisions_note", level=r.config.policy.decision_level),
         r.heading("policy.thresholds"),
         Table(r.columns(setting="text", value="general", meaning="prose"), thresholds),
-        r.detail("policy.tests"),
+        Heading(r.words("policy.tests"), optional=r.is_brief or not (r.given or r.changes_pds)),
         Table(r.columns(test="text", hypothesis="prose"), tests),
     ]
     return r.sheet("policy", blocks, tab="muted")

@@ -18,13 +18,13 @@ def portfolio(r: Report) -> Sheet | None:
     columns += r.columns("ratio", ratio="ratio", lower="ratio", upper="ratio")
     rows = [_tested(r, short(row.grade), row) for row in found.grades]
     rows.append(Row(_tested(r, r.words("portfolio.all"), found.portfolio).cells, "total"))
-    table = Table(columns + r.columns(adjusted_p="p_value", light="text"), rows)
+    table = Table(columns + r.columns(deciding_p="p_value", light="text"), rows)
     return r.sheet("portfolio", [*blocks, table], landscape=True)
 
 
 def verdict(r: Report, found: Combined) -> str:
     shares = (
-        r.words("portfolio.share", card=short(name), share=one.share) for name, one in found.cards.items()
+        r.words("portfolio.share", card=r.label(name), share=one.share) for name, one in found.cards.items()
     )
     test = found.portfolio
     said = [

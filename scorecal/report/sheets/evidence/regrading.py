@@ -21,7 +21,7 @@ def matrices(r: Report) -> list[Block]:
     blocks: list[Block] = []
     for name, moves in moved(r).items():
         blocks += [
-            r.heading("impact.moves", card=short(name)),
+            r.heading("impact.moves", card=r.label(name)),
             grade_matrix(r, moves, "old_grade", "new_grade", {}),
         ]
     return blocks
@@ -43,7 +43,7 @@ def moves_chart(r: Report, name: str, moves: Moves) -> Chart:
     before = [sum(moves[at]) for at in shown]
     after = [sum(row[at] for row in moves) for at in shown]
     return CategoryChart(
-        r.words("impact.chart", card=short(name, 20)),
+        r.words("impact.chart", card=r.label(name, 20)),
         r.words("axis.grade"),
         Axis(r.words("column.rows"), "count"),
         [r.grades[at] for at in shown],

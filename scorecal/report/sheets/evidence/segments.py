@@ -12,7 +12,7 @@ from scorecal.report.content import (
     Text,
     Value,
 )
-from scorecal.report.sheets.context import Report, short
+from scorecal.report.sheets.context import AnyPages, Report, short
 from scorecal.results.card import CardResult
 from scorecal.results.use import SegmentGain, SegmentLevels
 
@@ -31,7 +31,7 @@ def segments(r: Report) -> Sheet | None:
             r.words("segments.window", period=r.period(card.level.months)),
             _gain(r, card, card.segment_gain),
         ]
-        blocks += [r.heading("segments.heading", card=short(name), by=short(levels.by))]
+        blocks += [r.heading("segments.heading", card=r.label(name), by=short(levels.by))]
         blocks += [Text(r.sentences(said)), _levels(r, card, levels), Charts([_chart(r, levels)])]
     return r.sheet("segments", [*blocks, r.note("segments.note")], landscape=True)
 
@@ -78,5 +78,5 @@ def _levels(r: Report, card: CardResult, found: SegmentLevels) -> Table:
     return Table(columns, rows)
 
 
-def segment_name(r: Report, label: str) -> str:
+def segment_name(r: AnyPages, label: str) -> str:
     return short(label) or r.words("segments.blank")

@@ -12,19 +12,19 @@ def lead(r: Report) -> str:
     sentences = []
     for decision in r.keys("proposal"):
         if cards := {name: card for name, card in r.cards.items() if card.decision == decision}:
-            sentences.append(r.words(f"proposal.{decision}", cards=r.listed(cards)))
+            sentences.append(r.words(f"proposal.{decision}", cards=r.named(cards)))
             sentences += _moves(r, cards)
     if padded := [name for name, card in r.cards.items() if has_new_margins(card)]:
-        sentences.append(r.words("summary.new_margins", cards=r.listed(padded)))
+        sentences.append(r.words("summary.new_margins", cards=r.named(padded)))
     # Only a first calibration's sentence would pass over a red light.
     first = {name: card for name, card in r.cards.items() if card.decision == "initial"}
     if red := [n for n, c in first.items() if any(one.status == "red" for one in c.lights.values())]:
-        sentences.append(r.words("summary.red", cards=r.listed(red)))
+        sentences.append(r.words("summary.red", cards=r.named(red)))
     sentences += r.by_card(lambda card: _missed_level(r, card)) + _lags(r)
     if worse := [name for name, card in r.cards.items() if _was_better(card.held_out)]:
-        sentences.append(r.words("summary.was_better", cards=r.listed(worse)))
+        sentences.append(r.words("summary.was_better", cards=r.named(worse)))
     if dropped := r.results.dropped_cards:
-        sentences.append(r.words("summary.dropped", cards=r.listed(dropped)))
+        sentences.append(r.words("summary.dropped", cards=r.named(dropped)))
     return r.sentences(
         [*sentences, *_in_use(r), r.words("summary.dry_run" if r.is_dry_run else "summary.proposes")]
     )
@@ -37,7 +37,7 @@ def _moves(r: Report, cards: dict[str, CardResult]) -> list[str]:
         alike.setdefault(_move(r, card), []).append(name)
     if len(alike) == 1:
         return [r.words("move.all", move=next(iter(alike)))]
-    said = [r.words("move.some", cards=r.listed(names), move=move) for move, names in alike.items()]
+    said = [r.words("move.some", cards=r.named(names), move=move) for move, names in alike.items()]
     return said if len(said) <= _MOST_MOVES else []
 
 
@@ -50,6 +50,12 @@ def _move(r: Report, card: CardResult) -> str:
     shown = {key: r.percent(figure, places) for key, figure in figures.items()}
     key = "kept" if card.action == "keep" or shown["old"] == shown["new"] else kind or "first"
     move = r.words(f"move.{key}", **shown)
+    if (
+        key == "kept"
+        and card.attribution
+        and abs(card.attribution.mix) > r.config.policy.material_gap * card.mean_pd
+    ):
+        move = r.words("move.mix", move=move, then=r.percent(card.attribution.approved, places))
     return r.words("move.padded", move=move, **shown) if shown["final"] != shown["new"] else move
 
 
@@ -69,7 +75,7 @@ def _lags(r: Report) -> list[str]:
     material = r.config.policy.material_gap
     lags = {name: lag for name, card in r.cards.items() if (lag := card.level.lag(material))}
     if len(lags) > 1:
-        return [r.words("summary.lags", cards=r.listed(lags))]
+        return [r.words("summary.lags", cards=r.named(lags))]
     return [r.of_cards([name], r.words.say(lag)) for name, lag in lags.items()]
 
 
@@ -81,6 +87,7 @@ def _was_better(held: HeldOut) -> bool:
 def _in_use(r: Report) -> list[str]:
     """The portfolio's PD, challengers, and segments that are shown to need levels of their own."""
     said = [portfolio.verdict(r, r.results.portfolio)] if r.results.portfolio else []
+    said += [r.words("summary.unaligned")] if r.results.alignment.light.alarming else []
     for name, card in r.cards.items():
         if card.challenge:
             said.append(challenger.verdict(r, name, card.challenge))
@@ -89,5 +96,5 @@ def _in_use(r: Report) -> list[str]:
             and not card.segments
             and gain.differences.log_loss.verdict == "better"
         ):
-            said.append(r.words("segments.headline", card=short(name), by=short(gain.by), share=gain.share))
+            said.append(r.words("segments.headline", card=r.label(name), by=short(gain.by), share=gain.share))
     return said

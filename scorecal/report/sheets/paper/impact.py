@@ -1,7 +1,7 @@
 """Impact: what the proposal does to approvals, grades, expected loss and capital."""
 
 from scorecal.report.content import Block, Chart, Charts, Column, Sheet, Table, Text, Value
-from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, short
+from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report
 from scorecal.report.sheets.evidence.alignment import CARDS_IN_A_CHART, share_chart
 from scorecal.report.sheets.evidence.regrading import moved, moves_chart
 from scorecal.results.card import CardResult
@@ -85,10 +85,7 @@ def _grades(r: Report) -> list[Block]:
 
 
 def _score(r: Report, score: Score, approval: float) -> Value:
-    """A cut-off that no row reaches, or that every row passes, lies beyond the scores that the card gives."""
-    return r.figure(
-        score if 0 < approval < 1 - 1e-9 else None, "every_score" if approval > 0.5 else "no_score", "score"
-    )
+    return r.figure(score, "every_score" if approval > 0.5 else "no_score", "score")
 
 
 def _overview(r: Report, impacts: dict[str, Impact], compared: bool) -> Table:
@@ -117,17 +114,17 @@ def _cut_offs(r: Report, impacts: dict[str, Impact], compared: bool) -> Table:
         columns += r.columns("swapped", swapped_in="count", swapped_out="count")
     else:
         columns += r.columns(cut_off="score", approval_rate="percent")
+    columns += r.columns(expected_loss="money") if has_loss else []
     columns += r.columns("approved", mean_pd="pd", default_rate="pd")
-    columns += r.columns("approved", expected_loss="money") if has_loss else []
     rows = []
     for name, one in impacts.items():
         for cut in one.cut_offs:
             old = None if cut.old_approval is None else _score(r, cut.old_score, cut.old_approval)
-            row: list[Value] = [short(name), cut.pd, *([old] if compared else [])]
+            row: list[Value] = [r.label(name), cut.pd, *([old] if compared else [])]
             row += [_score(r, cut.new_score, cut.new_approval), *([cut.old_approval] if compared else [])]
             row += [cut.new_approval, *([cut.swapped_in, cut.swapped_out] if compared else [])]
-            row += [r.figure(cut.mean_pd, "no_rows"), r.figure(cut.default_rate, "no_rows")]
-            rows.append([*row, *([cut.expected_loss] if has_loss else [])])
+            row += [cut.expected_loss] if has_loss else []
+            rows.append([*row, r.figure(cut.window_pd, "no_rows"), r.figure(cut.default_rate, "no_rows")])
     return Table(columns, rows)
 
 
@@ -154,7 +151,7 @@ def _money(r: Report, impacts: dict[str, Impact], compared: bool) -> list[Block]
             capital = (
                 [*cells(one.capital), r.figure(one.capital.risk_weight, "no_exposure")] if one.capital else []
             )
-            rows.append([short(name), loss.exposure, loss.loss_rate, *cells(loss), *capital])
+            rows.append([r.label(name), loss.exposure, loss.loss_rate, *cells(loss), *capital])
     notes = [r.words("impact.loss_note")]
     if settings.asset_class:
         notes.append(

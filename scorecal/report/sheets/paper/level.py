@@ -14,7 +14,7 @@ from scorecal.report.content import (
     Value,
     Waterfall,
 )
-from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, in_groups, short
+from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, in_groups, is_defined, short
 from scorecal.report.sheets.evidence.alignment import (
     CARDS_IN_A_CHART,
     common_scale_chart,
@@ -22,6 +22,7 @@ from scorecal.report.sheets.evidence.alignment import (
     cut_off,
     occupied_grades,
 )
+from scorecal.report.sheets.paper.what_if import carriers
 from scorecal.report.sheets.screen.current import both_levels, odd_months
 from scorecal.results.card import CardResult
 from scorecal.results.level import Span
@@ -29,14 +30,29 @@ from scorecal.results.level import Span
 _BRIDGES_ABREAST = 5
 _MOST_GRADES = 7
 _ORDER = (
-    *("in_force", "since", "development", "sampling", "mix", "promised", "risk", "mix_and_risk", "observed"),
+    *(
+        "approved",
+        "moved_mix",
+        "in_force",
+        "moved_risk",
+        "development",
+        "sampling",
+        "mix",
+        "promised",
+        "risk",
+        "mix_and_risk",
+        "observed",
+    ),
     *("target", "best_estimate", "margin_A", "margin_B", "margin_C", "margin_held", "floor", "final"),
 )
 
 
 def level(r: Report) -> Sheet:
     blocks: list[Block] = [_targets(r), *both_levels(r), Text(_windows(r)), Text(_notes(r), "note")]
-    blocks += [r.heading("level.bridges"), *_bridges(r), Text(_padding(r), "note"), *_charts(r)]
+    if r.changes_pds:
+        blocks += [r.heading("level.bridges"), *_bridges(r), Text(_padding(r), "note")]
+        blocks += [Text("\n".join(said))] if (said := r.by_card(lambda card: carriers(r, card))) else []
+    blocks += _charts(r)
     blocks.append(r.heading("level.scale"))
     # With one card there is nothing to align, and this page has room for its whole scale.
     blocks += crosswalk(r) if len(r.cards) == 1 else [_scale(r), r.note("level.scale_note")]
@@ -88,17 +104,24 @@ def _notes(r: Report) -> str:
     for name, card in r.cards.items():
         if card.level.shared_with:
             family = [other for other in r.cards if other == name or other in card.level.shared_with]
-            said.append(r.words("level.shared", cards=r.listed(family)))
+            said.append(r.words("level.shared", cards=r.named(family)))
     return r.sentences(said)
 
 
 def _spans(card: CardResult) -> list[Span]:
     """The steps that were measured and move the level, from the PD in force if there is one."""
     spans, own = card.level.bridge, card.level
-    if own.approved_mean_pd is not None:
-        rest = spans[[span.name for span in spans].index("target") :]
-        since = Span("since", own.observed_rate, (own.observed_rate - own.approved_mean_pd) * 10_000)
-        spans = [Span("in_force", own.approved_mean_pd), since, *rest]
+    if (moves := card.attribution) and own.approved_mean_pd is not None:
+        start = [
+            Span("approved", moves.approved),
+            Span("moved_mix", own.approved_mean_pd, moves.mix * 10_000),
+        ]
+        since = [
+            Span("in_force", own.approved_mean_pd),
+            Span("moved_risk", card.mean_pd, moves.risk * 10_000),
+        ]
+        rest = spans[[span.name for span in spans].index("best_estimate") :]
+        spans = [*(start if is_defined(moves.approved) else []), *since, *rest]
     idle = {span.name for span in spans if span.name in ("target", "floor") and abs(span.move or 0) < 0.05}
     idle |= {"final"} if "floor" in idle and not _has_margins(card) else set()
     return [span for span in spans if span.level is not None and span.name not in idle]
@@ -123,8 +146,11 @@ def _meaning(r: Report, card: CardResult, span: Span) -> str:
         if span.name == f"margin_{margin.name}":
             why = margin.reason or r.words(f"level.estimated.{margin.basis}", confidence=margin.confidence)
             return r.sentences([r.words(f"level.meaning.{span.name}"), why])
-    if span.name == "target" and card.action == "keep":
-        return r.words("level.kept")
+    if span.name == "moved_risk":
+        return r.words(
+            "level.kept" if card.action == "keep" else "level.meaning.moved_risk",
+            basis=r.words(f"basis.{own.basis}"),
+        )
     if span.name == "target" and own.basis == "current":
         return r.words("level.to_current")
     if span.name == "target" and own.basis == "curve":
@@ -151,7 +177,7 @@ def _bridges(r: Report) -> list[Table]:
                     "strong" if found[0].total else "plain",
                 )
             )
-        figures = [Column(short(name, 20), "points", group=r.words("axis.bp")) for name in names]
+        figures = [Column(r.label(name, 20), "points", group=r.words("axis.bp")) for name in names]
         tables.append(Table([*r.columns(step="text"), *figures, *r.columns(meaning="prose")], rows))
     return tables
 
@@ -167,8 +193,18 @@ def _padding(r: Report) -> str:
         )
 
     has_margins = any(map(_has_margins, r.cards.values()))
+
+    def since(card: CardResult) -> str:
+        change = card.attribution.margins * 10_000 if card.attribution else 0
+        return r.words("level.margins_since", change=change) if abs(change) >= 0.05 else ""
+
     return r.sentences(
-        [r.words("level.bp"), (r.words("level.no_margins") if not has_margins else ""), *r.by_card(floor)]
+        [
+            r.words("level.bp"),
+            *r.by_card(since),
+            (r.words("level.no_margins") if not has_margins else ""),
+            *r.by_card(floor),
+        ]
     )
 
 
@@ -177,8 +213,11 @@ def _charts(r: Report) -> list[Block]:
     steps = {name: list(_steps(r, card).values()) for name, card in r.cards.items()}
     name = max(steps, key=lambda name: abs(steps[name][-1].value - steps[name][0].value))
     charts: list[Chart] = []
-    if any(step.value and not step.total for step in steps[name]):
-        title, bars = r.words("level.bridge", card=short(name)), [step for step in steps[name] if step.value]
+    if r.changes_pds and any(step.value and not step.total for step in steps[name]):
+        title, bars = (
+            r.words("level.bridge", card=r.label(name)),
+            [step for step in steps[name] if step.value],
+        )
         charts.append(Waterfall(title, r.words("column.step"), r.words("axis.bp"), bars))
     charts += [common_scale_chart(r, list(r.cards))] if len(r.cards) <= CARDS_IN_A_CHART else []
     is_off = any(round(card.curve.odds_ratio, 1) != 1 for card in r.cards.values()) or r.is_padded
@@ -202,5 +241,5 @@ def _scale(r: Report) -> Table:
             "strong",
         )
     ]
-    rows += [Row([short(name), *(cut_off(r, name, at) for at in shown)]) for name in r.cards]
+    rows += [Row([r.label(name), *(cut_off(r, name, at) for at in shown)]) for name in r.cards]
     return Table(columns, rows)

@@ -1,16 +1,16 @@
 """Sign-off: the decision that is asked for, the open findings, and a form that is left blank."""
 
 from scorecal.report.content import Block, Facts, Input, Sheet, Table, Text, Value
-from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, short
+from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report
 from scorecal.results.history import OpenFinding
 
 _MOST_FINDINGS = 10
 
 
 def signoff(r: Report) -> Sheet:
-    asked = [(short(name), r.proposal(card)) for name, card in r.cards.items()]
+    asked = [(r.label(name), r.proposal(card)) for name, card in r.cards.items()]
     alarms = [
-        (short(name), r.words("word.semicolon").join(said))
+        (r.label(name), r.words("word.semicolon").join(said))
         for name, card in r.cards.items()
         if (
             said := [
@@ -46,7 +46,7 @@ def open_findings(r: Report, most: int | None = None) -> list[Block]:
     findings = r.results.history.findings
     if not findings:
         return []
-    lines = Facts([(short(finding.card), _worded(r, finding)) for finding in findings[:most]])
+    lines = Facts([(r.label(finding.card), _worded(r, finding)) for finding in findings[:most]])
     more = [r.note("open.more", findings=len(findings))] if most and len(findings) > most else []
     return [r.heading("open.title"), lines, *more]
 

@@ -89,9 +89,9 @@ def _figures(r: Report, with_lights: bool) -> Table:
 def _reasons(r: Report) -> list[Block]:
     lights = _shown_lights(r)
     rows: list[list[Value]] = [
-        [short(name), *(r.light(card.lights[key]) for key in lights)] for name, card in r.cards.items()
+        [r.label(name), *(r.light(card.lights[key]) for key in lights)] for name, card in r.cards.items()
     ]
-    reasons = Facts([(short(name), r.words.say(card.why)) for name, card in r.cards.items()])
+    reasons = Facts([(r.label(name), r.words.say(card.why)) for name, card in r.cards.items()])
     return [Table(r.columns(card="text") + _light_columns(r, lights), rows), reasons]
 
 
@@ -172,6 +172,6 @@ def _level_chart(r: Report, cards: list[CardResult]) -> Chart:
         r.words("summary.level_chart_dated" if is_dated else "summary.level_chart", period=r.period(months)),
         r.words("column.card"),
         Axis(r.words("axis.pd_or_rate"), "pd"),
-        [short(name, 20) for name in r.cards],
+        [r.label(name, 20) for name in r.cards],
         series,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from scorecal.report.content import Block, Facts, Sheet
-from scorecal.report.sheets.context import Report, short, source_name
+from scorecal.report.sheets.context import Report, source_name
 
 
 def audit(r: Report) -> Sheet:
@@ -20,11 +20,11 @@ def audit(r: Report) -> Sheet:
     hashes = [(source_name(file.name), file.sha256) for file in [*files, run.config_file] if file]
     hashes.append((r.words("audit.resolved"), run.config_sha256))
     for name, card in r.cards.items():
-        hashes.append((r.words("audit.sample", card=short(name)), card.fingerprint))
-        file = r.words("audit.given", card=short(name)) if r.given else card.calibration
+        hashes.append((r.words("audit.sample", card=r.label(name)), card.fingerprint))
+        file = r.words("audit.given", card=r.label(name)) if r.given else card.calibration
         hashes.append((file, run.calibrations[name]))
         if card.approved and not r.given:
-            hashes.append((r.words("audit.approved", card=short(name)), card.approved.sha256))
+            hashes.append((r.words("audit.approved", card=r.label(name)), card.approved.sha256))
     sections = r.config.model_dump(mode="json")
     for unused in ("portfolio", "margins", "impact", "output") if r.given else ():
         del sections[unused]

@@ -1,7 +1,7 @@
 """Months: the counts behind the observed level, and the series, settings and priors behind the current one."""
 
 from scorecal.report.content import Block, Facts, Number, Row, Sheet, Table, Text, Value
-from scorecal.report.sheets.context import Report, differ, short
+from scorecal.report.sheets.context import Report, differ
 from scorecal.results.card import CardResult
 from scorecal.results.level import Current, LevelResult
 from scorecal.statistics import current as model
@@ -21,7 +21,7 @@ def both_levels(r: Report) -> list[Block]:
     rows: list[list[Value]] = []
     for name, card in r.cards.items():
         observed, now = card.level.observed, card.level.current
-        rows.append([short(name), observed.rate, observed.lower, observed.upper])
+        rows.append([r.label(name), observed.rate, observed.lower, observed.upper])
         if has_current:
             rows[-1] += [now.mean_pd, now.lower, now.upper, now.ratio] if now else [None] * 4
     return [Table(columns, rows)]
@@ -43,10 +43,10 @@ def months(r: Report) -> Sheet | None:
         return None
     blocks: list[Block] = [*both_levels(r), r.note("months.observed_note"), r.note("months.current_note")]
     for name, level in dated.items():
-        blocks.append(r.heading("months.cohorts", card=short(name)))
+        blocks.append(r.heading("months.cohorts", card=r.label(name)))
         blocks += [Facts(_window(r, level)), _cohorts(r, level)]
         if current := level.current:
-            blocks += [r.heading("months.series", card=short(name)), Facts(_settings(r, current))]
+            blocks += [r.heading("months.series", card=r.label(name)), Facts(_settings(r, current))]
             blocks += [
                 _series(r, current),
                 r.note(f"months.by_{current.by}"),
@@ -122,7 +122,7 @@ def _movements(r: Report, forecasts: dict[str, Current]) -> Table:
     columns = r.columns(card="text", walk="general", trend="general", breaks="text")
     rows: list[list[Value]] = [
         [
-            short(name),
+            r.label(name),
             way.walk,
             way.trend,
             r.words("word.yes" if way.breaks else "word.no"),

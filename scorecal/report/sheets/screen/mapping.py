@@ -23,7 +23,7 @@ def mapping(r: Report) -> Sheet:
     rows = []
     for name, line in lines:
         cells: list[Value] = [
-            name,
+            r.config.label_of(name),
             line.score,
             *([line.before if is_defined(line.before) else None] if compared else []),
         ]

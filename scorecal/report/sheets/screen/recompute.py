@@ -5,7 +5,7 @@ from scorecal.report.sheets.context import Report, differ, short
 from scorecal.report.sheets.evidence.backtests import migration_matrix
 from scorecal.report.sheets.evidence.regrading import matrices
 from scorecal.report.sheets.screen.calculator import calculator, constants
-from scorecal.results.checks import Stability, StabilityBin
+from scorecal.results.checks import Stability
 from scorecal.results.rates import GradeTest
 
 _TOLERANCE = "1E-7"
@@ -19,7 +19,7 @@ def recompute(r: Report) -> Sheet:
         tests, grades, bins = card.backtests, f"grades{number}", f"bins{number}"
         weighted = any(differ(row.weighted_rows, row.effective_rows) for row in tests.grades)
         blocks += [
-            r.heading("recompute.grades", card=short(name)),
+            r.heading("recompute.grades", card=r.label(name)),
             _grades(r, tests.grades, grades, weighted),
         ]
         if weighted:
@@ -40,12 +40,12 @@ def recompute(r: Report) -> Sheet:
         }
         if card.stability:
             blocks += [
-                r.heading("recompute.bins", card=short(name)),
+                r.heading("recompute.bins", card=r.label(name)),
                 _bins(r, card.stability, r.calibrations[name].score.grades, bins),
             ]
             figures["psi"] = f"SUM({{{bins}.term}})", card.stability.psi
         totals += [
-            [short(name), r.words(f"recompute.figure.{key}"), Formula(formula), own, _match("formula")]
+            [r.label(name), r.words(f"recompute.figure.{key}"), Formula(formula), own, _match("formula")]
             for key, (formula, own) in figures.items()
         ]
     columns = r.columns(card="text", measure="text", formula="exact", own_formula="exact", match="general")
@@ -118,19 +118,7 @@ def _bins(r: Report, stability: Stability, grades: tuple[str, ...], name: str) -
     term = Formula("({current_share}-{reference_share})*LN({current_share}/{reference_share})")
     earlier, later = stability.sizes
     rows: list[list[Value]] = [
-        [_bin_name(r, one, grades), one.reference * earlier, one.current * later, *shares, term]
+        [r.bin_name(one, grades), one.reference * earlier, one.current * later, *shares, term]
         for one in stability.bins
     ]
     return Table(columns, rows, name=name)
-
-
-def _bin_name(r: Report, one: StabilityBin, grades: tuple[str, ...]) -> str:
-    if one.group is not None:
-        return short(r.group_name(one.group))
-    low, high = one.start, one.below
-    if grades:
-        held = grades[grades.index(str(low)) if low else 0 : grades.index(str(high)) if high else None]
-        return short(held[0] if len(held) == 1 else r.words("word.period", first=held[0], last=held[-1]))
-    low, high = (None if end is None else f"{end:.6g}" for end in (low, high))
-    key = "between" if low and high else "from" if low else "below" if high else "all"
-    return r.words(f"recompute.bin.{key}", low=low, high=high)
