@@ -48,6 +48,7 @@ from .statistics.goodness import HosmerLemeshow as HosmerLemeshow
 from .statistics.goodness import NormalTest as NormalTest
 from .statistics.goodness import hosmer_lemeshow as hosmer_lemeshow
 from .statistics.goodness import normal_test as normal_test
+from .statistics.grades import design_scale as design_scale
 from .statistics.likelihood_ratio import RecalibrationTest as RecalibrationTest
 from .statistics.likelihood_ratio import recalibration_test as recalibration_test
 from .statistics.long_run import long_run_average as long_run_average

@@ -1,14 +1,19 @@
-"""Master scales and yearly default rates from users' small tables."""
+"""Master scales and yearly default rates in users' small tables."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from scorecal.core.errors import ScorecalError
+from scorecal.core.labels import label_key
 from scorecal.core.resources import TEMPLATES
 from scorecal.core.scales import MasterScale
+from scorecal.io import writers
+from scorecal.io.atomic import atomic
 from scorecal.io.chunk import Field
 from scorecal.io.source import open_source
 
@@ -16,6 +21,8 @@ from scorecal.io.source import open_source
 Grades: TypeAlias = MasterScale | Mapping[str, float] | Mapping[int, float] | str | Path | pd.DataFrame
 
 _MOST_ROWS = 1000
+# The apostrophe that keeps a saved grade such as +B from running as a formula.
+_ESCAPE = re.compile(r"^'(?=[=+\-@＝＋－＠])")
 
 
 def read_pairs(data: str | Path | pd.DataFrame, label: str, number: str) -> list[tuple[str, float]]:
@@ -38,7 +45,7 @@ def master_scale(grades: Grades | None = None) -> MasterScale:
 
     Args:
         grades: A mapping of grade to upper PD, or a file or frame with the columns `grade` and `upper_pd`,
-            whose rows may run in either direction. None gives the shipped scale.
+            and perhaps `pd`, whose rows may run in either direction. None gives the shipped scale.
 
     Returns:
         The master scale.
@@ -55,5 +62,36 @@ def master_scale(grades: Grades | None = None) -> MasterScale:
         return grades
     if isinstance(grades, Mapping):
         return MasterScale.of(grades)
-    pairs = read_pairs(TEMPLATES / "master_scale.csv" if grades is None else grades, "grade", "upper_pd")
-    return MasterScale.of(pairs if pairs[0][1] <= pairs[-1][1] else pairs[::-1])
+    data = TEMPLATES / "master_scale.csv" if grades is None else grades
+    pairs = [(_ESCAPE.sub("", name), upper) for name, upper in read_pairs(data, "grade", "upper_pd")]
+    pds = _grade_pds(data, len(pairs))
+    order = slice(None, None, 1 if pairs[0][1] <= pairs[-1][1] else -1)
+    return MasterScale.of(pairs[order], pds and pds[order])
+
+
+def _grade_pds(data: str | Path | pd.DataFrame, rows: int) -> list[float | None] | None:
+    """A scale's column `pd`, if it has one. What cannot be read is None, and stops only those who assign it."""
+    fields = [Field("grade", "label"), Field("upper_pd", "number"), column := Field("pd", "number")]
+    source = open_source(data)
+    if column.name not in map(label_key, next(source.readers(["grade", "upper_pd"])).header):
+        return None
+    try:
+        cells = [cell for chunk in source.chunks(fields) for cell in chunk.numbers[column].tolist()]
+    except ScorecalError:
+        return [None] * rows
+    return [None if cell != cell else cell for cell in cells]
+
+
+def save_scale(scale: MasterScale, path: Path) -> None:
+    """Write the file that `master_scale` reads."""
+    ending, table = path.suffix.lower(), scale.table()
+    if ending not in (".csv", ".xlsx"):
+        raise ScorecalError(f'"{path}" cannot hold a master scale. Name a file that ends in .csv or .xlsx.')
+    names, numbers = pa.array(scale.names), [pa.array(table[name]) for name in table.columns[1:]]
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        if ending == ".xlsx":
+            writers.write_sheet(file, path.name, list(table), [[names, *numbers]])
+        else:
+            # Excel reads UTF-8 only after a byte-order mark.
+            style = writers.TextStyle(encoding="utf-8" if "".join(scale.names).isascii() else "utf-8-sig")
+            writers.write_text(file, path.name, list(table), [[writers.no_formulas(names), *numbers]], style)

@@ -15,6 +15,7 @@ from scipy.special import expit
 from scorecal.core.arguments import (
     SeriesLike,
     check_paired,
+    numbers,
     probabilities,
     shaped_like,
     share,
@@ -22,18 +23,23 @@ from scorecal.core.arguments import (
     weights_of,
 )
 from scorecal.core.arrays import Floats, Integers
+from scorecal.core.assignment import Assignment
 from scorecal.core.curve import LOG_ODDS_LIMIT, Band, Curve
 from scorecal.core.errors import ScorecalError, listing, warn
-from scorecal.core.facts import calibration_facts, html_facts, text_facts
+from scorecal.core.facts import Printed, Printout
 from scorecal.core.intervals import log_odds_errors, log_odds_limits
 from scorecal.core.logistic import logit, solve_shift
+from scorecal.core.printout import calibration_printout, score_table
 from scorecal.core.rule import Rule, SqlDialect, codes_warning, unmoved_rule
+from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.core.score import Direction, Kind, ScoreType, log_odds_of
 from scorecal.core.segments import SegmentedRule, Segments
 from scorecal.core.wording import Phrase, english
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from scorecal.config.tables import Grades
 
 # A declared sample rate may differ from the fitted one by this much in log-odds: about a quarter.
 _SAMPLE_RATE_TOLERANCE = 0.25
@@ -69,12 +75,14 @@ class Coefficients:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Printed):
     """The mapping from one card's score to a PD. It is immutable and always fitted.
 
     Make one with `fit`, `load` or `PointsScale.calibration`. `sample` and `band` are None where no
     outcomes stand behind it, and `observed` holds a few bands of them (score, rows, rate) for plots.
-    With `segments`, whatever gives a PD needs to be told the segment.
+    With `segments`, whatever gives a PD needs to be told the segment. `points` and `grades` are the scales
+    that it has been put on, if any. `assigned` has the PD of each of those grades, before the floor, if every
+    account gets its grade's PD.
     """
 
     method: str
@@ -91,6 +99,16 @@ class Calibration:
     findings: tuple[Phrase, ...] = ()
     observed: Mapping[str, list[float]] = field(default_factory=dict)
     segments: Segments | None = None
+    points: PointsScale | None = None
+    grades: MasterScale | None = None
+    assigned: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.assigned is None:
+            return
+        if self.grades is None:
+            raise ScorecalError("This calibration has no master scale to assign from. Give one with grades=.")
+        replace(self.grades, pds=self.assigned).checked_pds()
 
     @property
     def higher_is(self) -> Direction | None:
@@ -127,7 +145,7 @@ class Calibration:
     @overload
     def predict(self, score: ArrayLike, *, segment: ArrayLike | None = None) -> Floats: ...
     def predict(self, score: ArrayLike, *, segment: ArrayLike | None = None) -> Any:
-        """The PD of each score, after any level steps, margins and floor.
+        """The PD of each score, after any level steps, margins and floor. After `assign`, it is that of its grade.
 
         Args:
             score: One score or many. Missing scores and special codes get their own PDs.
@@ -168,6 +186,8 @@ class Calibration:
         self, score: ArrayLike, level: float = 0.95, *, segment: ArrayLike | None = None
     ) -> tuple[Any, Any]:
         """Pointwise confidence limits for the PD. Level steps move them, and are taken as exact.
+
+        After `assign` they are still those of the fitted PD, so a grade's PD may lie outside them.
 
         Args:
             score: One score or many.
@@ -292,7 +312,8 @@ class Calibration:
             A new calibration, with one more level step.
 
         Raises:
-            ScorecalError: `target` is not between 0 and 1, `on` is empty, or margins or a floor already apply.
+            ScorecalError: `target` is not between 0 and 1, `on` is empty, or margins, a floor or the PDs of
+                grades already apply.
 
         Examples:
             >>> import scorecal as sc
@@ -369,15 +390,94 @@ class Calibration:
         Returns:
             A new calibration.
 
+        Raises:
+            ScorecalError: The PDs of grades are assigned, which is the last step.
+
         Examples:
             >>> import scorecal as sc
             >>> sc.PointsScale().calibration().stepped(Step("target", 0.25, 0.03)).shift
             0.25
         """
+        self._check_unassigned()
         return replace(self, steps=(*self.steps, step))
 
+    def on_scales(
+        self, *, points: PointsScale | None = None, grades: "Grades | None" = None
+    ) -> "Calibration":
+        """Name the scales on which this calibration prints, gives its `table` and assigns PDs. No PD moves.
+
+        Args:
+            points: The scale of aligned points. By default it stays as it is.
+            grades: The master scale, in any form that `master_scale` takes. By default it stays as it is.
+
+        Returns:
+            A new calibration.
+
+        Raises:
+            ScorecalError: The master scale cannot be read, or the PDs of another are assigned.
+
+        Examples:
+            >>> import scorecal as sc
+            >>> cal = sc.PointsScale(600, 50, 20).calibration().on_scales(points=sc.PointsScale(700, 50, 40))
+            >>> cal.table([620])["points"].round().tolist()
+            [740.0]
+        """
+        from scorecal.config.tables import master_scale
+
+        scale = self.grades if grades is None else master_scale(grades)
+        if scale != self.grades:
+            self._check_unassigned()
+        return replace(self, points=points or self.points, grades=scale)
+
+    def assign(
+        self, pds: Literal["table"] | ArrayLike = "table", grades: "Grades | None" = None
+    ) -> "Calibration":
+        """Give every account the PD of its grade.
+
+            final PD = max(floor, PD of the grade that holds the fitted PD after margins and floor)
+
+        It is the last step: to move the level or change the master scale, start again from `unassigned`.
+
+        Args:
+            pds: "table" for the master scale's own PDs, or one PD for each grade, within that grade's bounds.
+            grades: The master scale, in any form that `master_scale` takes. By default it is the calibration's own.
+
+        Returns:
+            A new calibration, in which these PDs replace any that were assigned before.
+
+        Raises:
+            ScorecalError: There is no master scale, or a grade has no PD or one outside its bounds.
+
+        Examples:
+            >>> import scorecal as sc
+            >>> cal = sc.fit([500, 600, 700], [20, 5, 1], count=[100, 100, 100], method="platt")
+            >>> scale = sc.MasterScale.of({"A": 0.03, "B": 1}, pds=[0.015, 0.08])
+            >>> cal.assign("table", grades=scale).predict([550, 650]).round(3).tolist()
+            [0.08, 0.015]
+        """
+        fitted = self.unassigned().on_scales(grades=grades)
+        if not isinstance(pds, str):
+            return replace(fitted, assigned=tuple(numbers(pds, "pds").astype(float).tolist()))
+        if pds != "table":
+            raise ScorecalError(f'pds cannot be "{pds}". Give "table", or one PD for each grade.')
+        return replace(fitted, assigned=fitted.grades.checked_pds() if fitted.grades else ())
+
+    def unassigned(self) -> "Calibration":
+        """The fitted calibration that picks the grades, with its margins and floor.
+
+        Returns:
+            This calibration without the PDs of its grades.
+
+        Examples:
+            >>> import scorecal as sc
+            >>> cal = sc.PointsScale().calibration().assign([0.015, 0.08], grades={"A": 0.03, "B": 1})
+            >>> round(1 / cal.unassigned().predict(620))
+            101
+        """
+        return replace(self, assigned=None) if self.assigned else self
+
     def best_estimate(self) -> "Calibration":
-        """This calibration without its margins of conservatism and its floor.
+        """This calibration without its margins of conservatism, its floor and the PDs of its grades.
 
         Returns:
             A calibration with only the sampling and target steps.
@@ -389,7 +489,39 @@ class Calibration:
             ()
         """
         steps = tuple(step for step in self.steps if step.kind != "margin")
-        return self if steps == self.steps and self.floor is None else replace(self, steps=steps, floor=None)
+        if steps == self.steps and self.floor is None:
+            return self.unassigned()
+        return replace(self, steps=steps, floor=None, assigned=None)
+
+    def table(
+        self, score: ArrayLike | None = None, *, level: float = 0.95, segment: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """Scores with their final PD, its interval, their grade and their aligned points.
+
+        The scales are those of `on_scales`, or else the defaults of `align`.
+
+        Args:
+            score: One score or many. By default they are round scores across the fitted range, or every grade, and
+                then the special values that were fitted.
+            level: The two-sided confidence level.
+            segment: For a card with a level for each segment: one label, or one for each score.
+
+        Returns:
+            The columns `score`, `pd`, `lower`, `upper`, `grade` and `points`. A calibration that is no estimate has
+            no limits. After `assign` there is also `fitted_pd`, to which the limits belong.
+
+        Raises:
+            ScorecalError: `predict` refuses a score, or needs the segment.
+
+        Examples:
+            >>> import scorecal as sc
+            >>> cal = sc.fit([500, 600, 700], [20, 5, 1], count=[100, 100, 100], method="platt")
+            >>> cal.table([550, 650]).round(3)[["score", "pd", "grade"]].values.tolist()
+            [[550, 0.102, '11'], [650, 0.023, '8']]
+        """
+        from scorecal.config.tables import master_scale
+
+        return score_table(self, score, level, segment, master_scale(self.grades))
 
     def rule(self) -> Rule:
         """The complete rule from score to PD, which `predict` and every export follow.
@@ -543,14 +675,22 @@ class Calibration:
         # A hair above the floor, so that rounding never leaves a PD below it.
         return logit(self.floor) + 1e-13 if self.floor else -LOG_ODDS_LIMIT, LOG_ODDS_LIMIT
 
+    @property
+    def _assignment(self) -> Assignment | None:
+        if not (self.assigned and self.grades):
+            return None
+        return Assignment(self.grades, np.clip(log_odds_of(np.array(self.assigned)), *self._limits))
+
     @cached_property
     def _rule(self) -> Rule:
-        return unmoved_rule(self).moved(self.shift, self._limits)
+        return replace(unmoved_rule(self).moved(self.shift, self._limits), assignment=self._assignment)
 
     @cached_property
     def _segmented(self) -> SegmentedRule:
         assert self.segments
-        return SegmentedRule(unmoved_rule(self).moved(self.shift), self.segments, self._limits)
+        return SegmentedRule(
+            unmoved_rule(self).moved(self.shift), self.segments, self._limits, self._assignment
+        )
 
     @cached_property
     def _overall(self) -> "Calibration":
@@ -581,7 +721,15 @@ class Calibration:
             steps = (Step("segment", shift, rate), *self.steps)
             yield positions == position, replace(self, band=band, special=special, steps=steps, segments=None)
 
+    def _check_unassigned(self) -> None:
+        if self.assigned:
+            raise ScorecalError(
+                "This calibration gives each account its grade's PD, which is the last step. Start from "
+                "unassigned(), and assign again afterwards."
+            )
+
     def _check_unpadded(self) -> None:
+        self._check_unassigned()
         if self.best_estimate() is not self:
             raise ScorecalError("The level comes before margins and the floor. Start from best_estimate().")
 
@@ -598,8 +746,5 @@ class Calibration:
         if found := self._rule.possible_codes(encoded):
             warn(codes_warning(found))
 
-    def __repr__(self) -> str:
-        return text_facts(f"Calibration ({self.method})", calibration_facts(self))
-
-    def _repr_html_(self) -> str:
-        return html_facts(f"Calibration ({self.method})", calibration_facts(self))
+    def _printout(self) -> Printout:
+        return calibration_printout(self)

@@ -1,52 +1,46 @@
 """How a result shows itself, in a terminal and in a notebook."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING
 
-import numpy as np
-from scipy.special import expit
-
-if TYPE_CHECKING:
-    from scorecal.core.calibration import Calibration
+import pandas as pd
 
 
-def text_facts(title: str, facts: Mapping[str, str]) -> str:
-    return "\n".join([title, *(f"  {name}: {text}" for name, text in facts.items())])
+@dataclass(frozen=True, eq=False)
+class Printout:
+    """A title, some named facts, and perhaps a table. An empty fact is not shown."""
+
+    title: str
+    facts: Mapping[str, str]
+    table: pd.DataFrame | None = None
+
+    def text(self) -> str:
+        lines = [self.title, *(f"  {name}: {text}" for name, text in self.facts.items() if text)]
+        if self.table is not None:
+            lines.append(self.table.to_string(index=False, na_rep="-"))
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        row = '<tr><th>{}</th><td style="text-align: left">{}</td></tr>'
+        rows = "".join(row.format(escape(name), escape(text)) for name, text in self.facts.items() if text)
+        table = "" if self.table is None else self.table.to_html(index=False, na_rep="-")
+        return f"<p><strong>{escape(self.title)}</strong></p><table>{rows}</table>{table}"
 
 
-def html_facts(title: str, facts: Mapping[str, str]) -> str:
-    rows = "".join(f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in facts.items())
-    return f"<table><caption>{escape(title)}</caption>{rows}</table>"
+class Printed:
+    """A result that shows its `Printout`. A dataclass among them needs `repr=False`."""
+
+    def _printout(self) -> Printout:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._printout().text()
+
+    def _repr_html_(self) -> str:
+        return self._printout().html()
 
 
-def calibration_facts(cal: "Calibration") -> dict[str, str]:
-    rule = cal.overall().rule()
-    ends = np.array(rule.fitted)
-    pairs = zip(map(cal.score.label, ends), rule.pds(ends), strict=True)
-    facts = {
-        "score": f"{cal.kind}, higher is {cal.higher_is}",
-        "PD": " to ".join(f"{pd:.3%} at {s if isinstance(s, str) else f'{s:.6g}'}" for s, pd in pairs),
-    }
-    if cal.sample:
-        facts["fitted on"] = f"{cal.sample.rows:,} rows, {cal.sample.defaults:,} defaults"
-        facts["fitted on"] += f", default rate {cal.sample_rate:.2%}"
-    if line := cal.coefficients:
-        facts["line"] = f"intercept {line.intercept:.5g} (s.e. {line.intercept_se:.3g}), "
-        facts["line"] += f"slope {line.slope:.5g} (s.e. {line.slope_se:.3g})"
-    for name, group in cal.special.items():
-        pd = max(expit(group.log_odds + cal.shift), cal.floor or 0)
-        facts[f"special {name}"] = f"PD {pd:.3%} from {group.rows:,} rows"
-    if cal.segments:
-        shifts = [f"{label} {level.shift:+.3f}" for label, level in cal.segments.levels.items()]
-        facts[f"log-odds by {cal.segments.by}"] = ", ".join(shifts[:12] + (["…"] if len(shifts) > 12 else []))
-    names = {
-        "sampling": "sampling undone (prior correction) to",
-        "target": "shifted to",
-        "margin": "margins to",
-        "segment": "segment's level of",
-    }
-    steps = [f"{names[step.kind]} {step.rate:.3%} ({step.shift:+.4f} log-odds)" for step in cal.steps]
-    facts["steps"] = "; ".join(steps + ([f"floor {cal.floor:.3%}"] if cal.floor else []))
-    facts |= {"why": cal.reason, "notes": " ".join(cal.notes)}
-    return {name: text for name, text in facts.items() if text}
+def percent(share: float | None) -> str:
+    """A PD to four significant digits, so that a small one stays legible."""
+    return "-" if share is None or share != share else f"{100 * share:.4g}%"

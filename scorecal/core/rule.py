@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scorecal.core.arrays import Floats, Integers, Mask, blocks
+from scorecal.core.assignment import Assignment
 from scorecal.core.curve import bounded
 from scorecal.core.errors import listing
 from scorecal.core.logistic import logit
@@ -56,6 +57,8 @@ class Rule:
     - A score outside `valid`: `below` or `above`.
     - Otherwise: linear between `knots` on the score's axis, holding the end values beyond them.
 
+    An `assignment` then puts the log-odds of their grade in place of those.
+
     `valid` and `fitted` are in the score's own units; `valid` may be infinite. `missing`, the codes
     and the safe one of `below` and `above` are NaN on a promised scale that has no portfolio PD to fall back on.
     Such a scale has no fitted range either, and `fitted` only stands in for one.
@@ -71,12 +74,13 @@ class Rule:
     above: float
     fitted: tuple[float, float]
     promised: bool = False
+    assignment: Assignment | None = None
 
     def log_odds_at(self, score: NDArray[Any]) -> Floats:
         result = np.empty(len(score))
         for block in blocks(len(score)):
             result[block] = self._block(score[block].astype(float, copy=False))
-        return result
+        return self.assignment.applied(result) if self.assignment else result
 
     def pds(self, score: NDArray[Any]) -> Floats:
         result = self.log_odds_at(score)
@@ -122,7 +126,7 @@ class Rule:
         return np.array(FLAGS, dtype=object)[self.flag_codes(score)]
 
     def moved(self, shift: float, limits: tuple[float, float] = (-np.inf, np.inf)) -> "Rule":
-        """This rule with `shift` added to all its log-odds, which are then kept within `limits`."""
+        """This rule with `shift` added to all its fitted log-odds, which are then kept within `limits`."""
         listed = np.array([self.missing, self.below, self.above, *self.codes.values()])
         missing, below, above, *codes = np.clip(listed + shift, *limits).tolist()
         knots, log_odds = bounded(self.knots, self.log_odds + shift, *limits)
@@ -141,6 +145,8 @@ class Rule:
         knots, heights = self.knots[:: self.score.sign], self.log_odds[:: self.score.sign]
         if len(knots) == 1:
             return np.full(len(log_odds), np.nan)
+        if self.assignment:
+            log_odds = self.assignment.highest_fitted(log_odds, heights[[0, -1]])
         # A PD that came from this rule has been rounded on its way back to log-odds.
         left = np.clip(np.searchsorted(heights, log_odds + 1e-12, side="right") - 1, 0, len(knots) - 2)
         part = np.clip((log_odds - heights[left]) / (heights[left + 1] - heights[left]), 0, 1)

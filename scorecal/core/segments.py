@@ -1,7 +1,7 @@
 """One shape with a level for each segment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from scorecal.core.arguments import labels_of
 from scorecal.core.arrays import Floats, Integers
+from scorecal.core.assignment import Assignment
 from scorecal.core.errors import ScorecalError, listing, warn
 from scorecal.core.labels import Labels, label_key
 from scorecal.core.rule import Rule
@@ -84,18 +85,24 @@ class Segments:
 
 @dataclass(frozen=True, eq=False)
 class SegmentedRule:
-    """Final log-odds are those of `unbounded` plus the segment's shift, kept within `limits` (the floor)."""
+    """Final log-odds are those of `unbounded` plus the segment's shift, kept within `limits` (the floor).
+
+    An `assignment` then puts the log-odds of their grade in place of those.
+    """
 
     unbounded: Rule
     segments: Segments
     limits: tuple[float, float]
+    assignment: Assignment | None = None
 
     def log_odds_at(self, score: Floats, positions: Integers) -> Floats:
-        return np.clip(self.unbounded.log_odds_at(score) + self.segments.shifts[positions], *self.limits)
+        fitted = np.clip(self.unbounded.log_odds_at(score) + self.segments.shifts[positions], *self.limits)
+        return self.assignment.applied(fitted) if self.assignment else fitted
 
     def pds(self, score: Floats, positions: Integers) -> Floats:
         return 1 / (1 + np.exp(-self.log_odds_at(score, positions)))
 
     def of(self, position: int) -> Rule:
         """The complete rule of one segment."""
-        return self.unbounded.moved(float(self.segments.shifts[position]), self.limits)
+        fitted = self.unbounded.moved(float(self.segments.shifts[position]), self.limits)
+        return replace(fitted, assignment=self.assignment)

@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
-
 from scorecal.core.rule import Rule
 from scorecal.exporting.card import Deployed, listed_scores
-from scorecal.exporting.intervals import Interval, Linear, lines
+from scorecal.exporting.intervals import Interval, Linear, constants, lines
 from scorecal.exporting.language import Choice, Dialect, Value
 from scorecal.exporting.matching import by_label, is_among
 
@@ -28,9 +26,8 @@ class Writer:
     dialect: Dialect
 
     def log_odds(self) -> Choice:
-        listed = self.rule.log_odds_at(listed_scores(self.rule)).tolist()
-        constants = [None if np.isnan(value) else Linear(value) for value in listed]
-        return self._choice(constants, lambda: lines(self.rule), self._line)
+        listed = constants(self.rule.log_odds_at(listed_scores(self.rule)))
+        return self._choice(listed, lambda: lines(self.rule), self._line)
 
     def grade(self, card: Deployed) -> Choice:
         listed = [row.grade for row in card.figures(listed_scores(self.rule))]

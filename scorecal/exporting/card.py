@@ -1,18 +1,16 @@
 """Cards as they are deployed, and the four figures that a card gives for a score."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from scorecal.core.arrays import Floats, Mask
 from scorecal.core.errors import ScorecalError
 from scorecal.core.rule import Rule
+from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.core.segments import SegmentedRule
 from scorecal.exporting.intervals import Interval, crossing_cuts, intervals, rule_cuts, without_codes
-
-if TYPE_CHECKING:  # scorecal.core.scales imports Calibration, whose to_sql imports this package.
-    from scorecal.core.scales import MasterScale, PointsScale
 
 Cell = float | str | None
 
@@ -44,8 +42,8 @@ class Deployed:
     column: str
     where: dict[str, list[str]]
     rule: Rule
-    points: "PointsScale"
-    grades: "MasterScale"
+    points: PointsScale
+    grades: MasterScale
     segmented: SegmentedRule | None = None
     origin: str = ""
 

@@ -98,8 +98,17 @@ def crossing_cuts(rule: Rule, pds: Floats) -> Floats:
     return np.union1d(cuts, crossings)
 
 
+def constants(log_odds: Floats) -> list[Linear | None]:
+    return [None if np.isnan(value) else Linear(value) for value in log_odds.tolist()]
+
+
 def lines(rule: Rule) -> list[Interval[Linear | None]]:
     """The formula of the log-odds in each interval; None where the rule gives no PD."""
+    if rule.assignment:
+        log_odds_at = without_codes(rule).log_odds_at
+        return intervals(
+            crossing_cuts(rule, rule.assignment.scale.limits), lambda scores: constants(log_odds_at(scores))
+        )
     rule, knots = without_codes(rule), rule.knots
     # Slope i is that to the left of knot i. The curve is flat beyond both ends.
     slopes = np.concatenate([[0], np.diff(rule.log_odds) / np.diff(knots), [0]])

@@ -102,5 +102,7 @@ def _whole_scores(rule: Rule) -> Floats:
 
 def _is_stepped(rule: Rule) -> bool:
     """Whether the PD only ever jumps, from one number to the very next. Such a table is exact for every score."""
+    if rule.assignment:
+        return True
     moves = np.diff(rule.log_odds) != 0
     return bool(moves.any() and (after(rule.knots[:-1]) >= rule.knots[1:])[moves].all())

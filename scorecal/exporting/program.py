@@ -11,7 +11,7 @@ import numpy as np
 from scorecal import __version__
 from scorecal.config.use import precedence
 from scorecal.core.rule import FLAGS
-from scorecal.core.segments import SegmentedRule
+from scorecal.core.segments import NEW, SegmentedRule
 from scorecal.exporting.branches import Writer, linear
 from scorecal.exporting.card import NEW_SEGMENT, PORTFOLIO_CARD, PORTFOLIO_FIGURES, Deployed, Deployment
 from scorecal.exporting.language import Choice, Dialect, Value
@@ -70,8 +70,14 @@ def write(program: Program, deployment: Deployment) -> list[str]:
 
 
 def segmented_log_odds(program: Program, rule: SegmentedRule, column: str, segment: str) -> Value:
-    """The shape is written once, however many segments there are."""
+    """The shape is written once, however many segments there are.
+
+    The PDs of grades are instead looked up by score in each segment, as the grades are, so that the two always agree.
+    """
     dialect, levels = program.dialect, rule.segments.levels
+    if rule.assignment:
+        known = {label: Writer(rule.of(at), column, dialect).log_odds() for at, label in enumerate(levels)}
+        return Choice(by_label(segment, known, dialect), Writer(rule.of(NEW), column, dialect).log_odds())
     shifts = by_label(
         segment, {label: dialect.number(level.shift) for label, level in levels.items()}, dialect
     )

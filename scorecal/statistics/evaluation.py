@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scorecal.core.arguments import check_paired, probabilities, table_of, takes_weight
-from scorecal.core.facts import html_facts, text_facts
+from scorecal.core.facts import Printed, Printout
 from scorecal.core.outcomes import ZERO_OR_ONE, OutcomeCoding
 from scorecal.core.ranking import Ranking, ranking
 from scorecal.core.table import ScoreTable
@@ -24,7 +24,7 @@ from scorecal.statistics.slope import Recalibration, recalibration
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Evaluation(Recalibration, Ranking):
+class Evaluation(Printed, Recalibration, Ranking):
     """Scores are means over rows, and totals are those means times the number of rows.
 
     Skill is 1 − score / the score of a constant PD at the default rate. `impossible` counts defaults
@@ -77,7 +77,7 @@ class Evaluation(Recalibration, Ranking):
         derived = ("gini", "brier_total", "log_loss_total", "brier_skill", "log_loss_skill", "readings")
         return asdict(self) | {name: getattr(self, name) for name in derived}
 
-    def _facts(self) -> dict[str, str]:
+    def _printout(self) -> Printout:
         infinite = f"infinite: {self.impossible:,} outcomes were given no chance"
         left_out = f"; {self.left_out:,} without an outcome left out" if self.left_out else ""
         facts = {
@@ -91,13 +91,10 @@ class Evaluation(Recalibration, Ranking):
             "calibration": f"slope {self.slope:.3f}, intercept {self.intercept:+.3f}",
             "reading": self.reading,
         }
-        return {name: text.replace("nan%", "nan").replace("nan", "undefined") for name, text in facts.items()}
-
-    def __repr__(self) -> str:
-        return text_facts("Evaluation", self._facts())
-
-    def _repr_html_(self) -> str:
-        return html_facts("Evaluation", self._facts())
+        facts = {
+            name: text.replace("nan%", "nan").replace("nan", "undefined") for name, text in facts.items()
+        }
+        return Printout("Evaluation", facts)
 
 
 @takes_weight

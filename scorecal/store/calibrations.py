@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from scorecal.core.calibration import Calibration, Coefficients, Group, Step
 from scorecal.core.curve import Band, Curve
+from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.core.score import ScoreType
 from scorecal.core.segments import Segments
 from scorecal.core.wording import Phrase, phrase
@@ -59,6 +60,9 @@ class StoredCalibration(Schema):
     band: _Band | None
     observed: dict[str, list[float]]
     segments: Segments | None
+    points: PointsScale | None
+    grades: MasterScale | None
+    assigned: tuple[float, ...] | None
 
     @model_validator(mode="after")
     def _monotone(self) -> Self:
@@ -67,6 +71,12 @@ class StoredCalibration(Schema):
             len(knots) == len(log_odds) > 0 and all(np.diff(knots) > 0) and all(np.diff(log_odds) * sign >= 0)
         ):
             raise ValueError("its curve is not a monotone line through its knots")
+        return self
+
+    @model_validator(mode="after")
+    def _within_grades(self) -> Self:
+        if self.assigned is not None:
+            self.opened()
         return self
 
     def _score_type(self) -> ScoreType:
@@ -85,9 +95,15 @@ class StoredCalibration(Schema):
         return Calibration(**(dict(self) | opened))
 
 
-# Format 2 may have segments. Release 0.1.0 would score without them, and refuses the file by this number.
+# Format 2 may have segments, and format 3 the PDs of grades. An earlier release would score without them, and
+# refuses the file by its number.
 CALIBRATION = FileKind(
-    "a saved calibration", StoredCalibration, (lambda stored: stored | {"segments": None},)
+    "a saved calibration",
+    StoredCalibration,
+    (
+        lambda stored: stored | {"segments": None},
+        lambda stored: stored | {"points": None, "grades": None, "assigned": None},
+    ),
 )
 
 

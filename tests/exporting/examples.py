@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import scorecal as sc
+from scorecal.core.calibration import Step
 from scorecal.core.curve import Curve
 from scorecal.exporting.card import Deployed, Deployment
 from scorecal.exporting.files import export_files
@@ -20,10 +21,14 @@ from scorecal.fitting.methods import METHODS
 
 POINTS = sc.PointsScale(anchor=500, good_bad_odds=20, pdo=40)
 SCALE = sc.MasterScale.of({"A": 0.003, "B": 0.01, "C": 0.04, "D": 0.15, "E": 0.5, "F": 1})
+GRADE_PDS = (0.001, 0.006, 0.04, 0.09, 0.3, 0.6)
 GRADES = ["AA", "A", "B+", "B", "b-", "Ça", "次级"]
 KINDS = ["points", "margin", "probability", "percent", "grades", "worded"]
 NAMES = [f"{method}-{kind}" for method in METHODS if METHODS[method].compared for kind in KINDS]
 NAMES += ["floored", "promised", "constant", "knots", "cliff", "huge", "tiny"]
+NAMES += [
+    f"assigned {name}" for name in ("promised", "isotonic-probability", "smooth-worded", "platt-grades")
+]
 FIGURES = ["pd", "grade", "aligned_points", "flag"]
 LABELS = [
     "it's",
@@ -79,6 +84,9 @@ def drawn(kind, knots, log_odds):
 
 @cache
 def calibration(name):
+    if name.startswith("assigned "):
+        fitted_pds = calibration(name.removeprefix("assigned ")).stepped(Step("margin", 0.1, 0.08))
+        return replace(fitted_pds, floor=0.002).assign(GRADE_PDS, grades=SCALE)
     if "-" in name:
         return fitted(*name.split("-"))
     if name == "floored":

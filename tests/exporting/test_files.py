@@ -47,6 +47,13 @@ def test_the_lookup_table_is_exact_for_every_whole_score(name):
     assert_figures(look_up(name, scores), expected(name, scores))
 
 
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("assigned")])
+def test_the_lookup_table_of_assigned_pds_is_exact_for_every_score(name):
+    cases = read_csv(exported([deployed(name)], "lookup")["test-cases.csv"])
+    scores = probes(name) + [row["score"] for row in cases if "boundary" in row["case"]]
+    assert_figures(look_up(name, scores), expected(name, scores))
+
+
 @pytest.mark.parametrize("name", GRADED)
 def test_the_lookup_table_is_exact_for_every_grade(name):
     assert_figures(look_up(name, probes(name)), expected(name, probes(name)))

@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
+from scorecal.core.assignment import Assignment
 from scorecal.core.rule import Rule
 from scorecal.core.segments import NEW, SegmentedRule
 from scorecal.report.content import Block, Column, Formula, Input, Table, Value
@@ -26,6 +28,8 @@ def calculator(r: Report) -> list[Block]:
         typed.append([short(card.name), box, *([segment_box] if segmented else []), *formulas])
         fixed.append([])
         for value, segment, log_odds, case in card.tests():
+            if card.assignment:
+                (log_odds,) = card.assignment.applied(np.array([log_odds])).tolist()
             pd = 1 / (1 + math.exp(-log_odds))
             row = [short(card.name), card.written(value), *([segment] if segmented else []), *formulas]
             row += [pd, points.offset - points.factor * log_odds, scale.grade(pd), _MATCH]
@@ -65,6 +69,8 @@ def constants(r: Report) -> list[Block]:
     notes = ["recompute.rule_note"]
     if any(card.levels for card in cards):
         notes.append("recompute.segment_note")
+    if any(card.assignment for card in cards):
+        notes.append("recompute.assigned_note")
     return [*blocks, *map(r.note, notes)]
 
 
@@ -77,11 +83,20 @@ _MATCH = Formula(
 def _cards(r: Report) -> list["_Card"]:
     cards = []
     for number, name in enumerate(r.cards):
-        levels = r.calibrations[name].segmented_rule()
+        fitted, assignment = (
+            r.calibrations[name].unassigned(),
+            r.calibrations[name].overall().rule().assignment,
+        )
+        levels = fitted.segmented_rule()
         cards.append(
-            _Card(r, number, name, levels.unbounded if levels else r.calibrations[name].rule(), levels)
+            _Card(r, number, name, levels.unbounded if levels else fitted.rule(), levels, assignment)
         )
     return cards
+
+
+def _of_grade(table: str, column: str, pd: str) -> str:
+    """A cell in the row of a PD's grade. An upper bound is inclusive, as in `MasterScale.limits`."""
+    return f"INDEX({{{table}.{column}}},1+SUMPRODUCT(--({{{table}.upper_pd}}*(1+1E-12)<{pd})))"
 
 
 def _segment_column(r: Report) -> Column:
@@ -93,6 +108,7 @@ class _Card:
     """A card's part of the calculator.
 
     With `levels`, `rule` is the shape, to which a segment's shift is added before the floor applies.
+    Both give the fitted log-odds, which with an `assignment` only pick the grade.
     """
 
     r: Report
@@ -100,6 +116,7 @@ class _Card:
     name: str
     rule: Rule
     levels: SegmentedRule | None
+    assignment: Assignment | None
 
     @property
     def is_bounded(self) -> bool:
@@ -199,6 +216,11 @@ class _Card:
                 Table([_segment_column(r), *r.columns(shift="exact")], shifts, name=f"levels{self.number}"),
                 Table(bounds, [list(self.levels.limits)], name=f"bounds{self.number}"),
             ]
+        if self.assignment:
+            scale, pds = self.assignment.scale, expit(self.assignment.log_odds).tolist()
+            grades = list(zip(scale.names, scale.upper, pds, strict=True))
+            columns = r.columns(grade="text", upper_pd="exact", pd="exact")
+            tables.append(Table(columns, grades, name=f"assigned{self.number}"))
         return tables
 
     def formulas(self) -> list[Value]:
@@ -229,11 +251,13 @@ class _Card:
                 curve = f"IF({{score}}<{low},{below},IF({{score}}>{high},{above},{curve}))"
             otherwise = f"IF(ISNUMBER({{score}}),{self._at_level(curve)},{unknown})"
         listed_odds = self._at_level(f"INDEX({{{listed}.log_odds}},{{listed}})")
+        pd, log_odds = "1/(1+EXP(-{log_odds}))", "{log_odds}"
+        if self.assignment:
+            pd, log_odds = _of_grade(f"assigned{self.number}", "pd", pd), "LN({pd}/(1-{pd}))"
         results = (
-            "1/(1+EXP(-{log_odds}))",
-            "{scale.anchor[0]}-{scale.scale_pdo[0]}/LN(2)*({log_odds}+LN({scale.good_bad_odds[0]}))",
-            # An upper bound is inclusive, give or take the rounding error that `MasterScale.limits` allows.
-            "INDEX({master.grade},1+SUMPRODUCT(--({master.upper_pd}*(1+1E-12)<{pd})))",
+            pd,
+            "{scale.anchor[0]}-{scale.scale_pdo[0]}/LN(2)*(" + log_odds + "+LN({scale.good_bad_odds[0]}))",
+            _of_grade("master", "grade", "{pd}"),
         )
         return [
             Formula(f"SUMPRODUCT({same}*{{{listed}.listed}})"),
