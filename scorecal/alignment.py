@@ -13,6 +13,8 @@ from scorecal.core.arguments import SeriesLike, check_paired, table_of, takes_we
 from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, suggestion
+from scorecal.core.facts import Printed, Printout
+from scorecal.core.printout import points_equation
 from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.core.score import log_odds_of
 from scorecal.statistics.agreement import agreement, overlap
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Alignment:
+class Alignment(Printed):
     """Alignment equates the risk of groups. Two aligned cards still disagree about individuals."""
 
     cards: Mapping[str, Calibration]
@@ -35,6 +37,11 @@ class Alignment:
                 raise ScorecalError(
                     f'The card "{name}" has a level for each value of "{card.segments.by}", so its scores have no '
                     "one PD. Align its overall(), or its for_segment(label)."
+                )
+            if card.assigned and card.grades and card.grades.upper != self.grades.upper:
+                raise ScorecalError(
+                    f'The card "{name}" has the PDs of the grades of another master scale. Give that scale as '
+                    "grades=, or align the card's unassigned()."
                 )
 
     def apply(self, card: str, score: ArrayLike) -> pd.DataFrame:
@@ -68,7 +75,7 @@ class Alignment:
     @overload
     def equivalent(self, score: ArrayLike, *, card: str, on: str) -> NDArray[Any]: ...
     def equivalent(self, score: ArrayLike, *, card: str, on: str) -> Any:
-        """The score on another card that has the same PD.
+        """The score on another card that has the same PD. Under `assign` it is the same fitted PD.
 
         Args:
             score: One score or many.
@@ -88,7 +95,7 @@ class Alignment:
             >>> round(aligned.equivalent(620, card="app", on="bureau"))
             740
         """
-        return self._card(on).score_at(self._card(card).predict(score))
+        return self._card(on).unassigned().score_at(self._card(card).unassigned().predict(score))
 
     @property
     def crosswalk(self) -> pd.DataFrame:
@@ -186,15 +193,13 @@ class Alignment:
             raise ScorecalError(f'There is no card "{name}".{suggestion(name, self.cards)}')
         return self.cards[name]
 
-    def __repr__(self) -> str:
-        return f"Alignment\n{self.crosswalk.to_string(index=False, na_rep='-')}"
-
-    def _repr_html_(self) -> str:
-        return str(self.crosswalk.to_html(index=False, na_rep="-"))
+    def _printout(self) -> Printout:
+        equations = {str(name): points_equation(card, self.points) for name, card in self.cards.items()}
+        return Printout(f"Alignment ({self.points})", equations, self.crosswalk)
 
 
 def boundary_scores(card: Calibration, grades: MasterScale) -> list[float | str | None]:
-    cut_offs = card.rule().cut_offs(log_odds_of(np.array(grades.upper)))
+    cut_offs = card.unassigned().rule().cut_offs(log_odds_of(np.array(grades.upper)))
     return [None if math.isnan(score) else card.score.label(score) for score in cut_offs]
 
 

@@ -52,3 +52,14 @@ def test_cards_on_the_same_rows_are_rejected_at_about_the_stated_rate():
     # A test that ignored the shared rows would reject almost never.
     assert 0.06 < (p_values < 0.1).mean() < 0.14
     assert aligned.agreement(*twins(random, 20_000, error=12))["p_adjusted"].min() < 1e-6
+
+
+def test_cards_with_the_pds_of_grades_are_aligned_by_their_fitted_curves():
+    fitted = {"ours": SCALE.calibration(), "theirs": sc.PointsScale(700, 50, 40).calibration()}
+    cards = {name: card.assign([0.01, 0.03, 0.08, 0.2], grades=GRADES) for name, card in fitted.items()}
+    aligned = sc.align(cards, grades=GRADES)
+    assert aligned.equivalent(620, card="ours", on="theirs") == approx(740)
+    assert aligned.crosswalk.equals(sc.align(fitted, grades=GRADES).crosswalk)
+    assert aligned.apply("theirs", 740).iloc[0].tolist() == approx([0.01, "A", 600 + 20 * np.log2(99 / 50)])
+    with pytest.raises(sc.ScorecalError, match="another master scale"):
+        sc.align(cards, grades={"A": 0.5, "B": 1})

@@ -19,6 +19,7 @@ HOMES = {
     "The current level": "statistics/current review/level/current",
     "Decisions": "review/evidence review/decision review/months review/pipeline review/holdout review/replay",
     "Development samples and adoptions": "review/development review/adopted",
+    "Designing a master scale": "statistics/grades",
     "Checks on the data": "data/assumptions/* data/accounts data/panel data/roles/state",
     "Approving and scoring": "store/approvals runs/scoring",
 }

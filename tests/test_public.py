@@ -74,9 +74,15 @@ def test_there_is_an_example(function):
 @pytest.mark.parametrize(
     "name", [name for name, function in PUBLIC.items() if "weight" in inspect.signature(function).parameters]
 )
-def test_scikit_learns_name_for_weights_is_answered_with_ours(name):
-    with pytest.raises(sc.ScorecalError, match="Write weight= for sample_weight="):
-        PUBLIC[name]([0.1, 0.2], [0, 1], sample_weight=[1, 2])
+def test_weights_are_not_taken_under_both_names_at_once(name):
+    with pytest.raises(sc.ScorecalError, match="Give only one"):
+        PUBLIC[name]([0.1, 0.2], [0, 1], weight=[1, 2], sample_weight=[1, 2])
+
+
+def test_scikit_learns_name_for_weights_is_accepted():
+    assert sc.evaluate([0.1, 0.5], [0, 1], sample_weight=[3, 1]).mean_pd == pytest.approx(0.2)
+    shifted = sc.PointsScale().calibration().shift_to(0.05, on=[550, 650], sample_weight=[1, 0])
+    assert shifted.predict(550) == pytest.approx(0.05)
 
 
 def test_a_caution_of_the_fit_points_at_the_callers_line():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from scorecal.core.table import ScoreTable
 # Names the cell at a row for a message.
 Place = Callable[[int], str]
 _Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
+_Bound = ParamSpec("_Bound")
+_Result = TypeVar("_Result", covariant=True)
 
 
 class SeriesLike(Protocol):
@@ -160,18 +161,33 @@ def per_row(values: Any, name: str, pds: Any, missing: float = np.nan) -> Floats
     return array
 
 
-def takes_weight(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Marks a public function with a `weight`, so that scikit-learn's name for it gets an answer."""
+class TakesWeight(Protocol[_Arguments, _Result]):
+    """A function or method whose `weight` may also be given as `sample_weight`."""
+
+    @overload
+    def __call__(self, *args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result: ...
+    @overload
+    def __call__(self, *args: Any, sample_weight: ArrayLike | None, **keywords: Any) -> _Result: ...
+
+    def __get__(
+        self: "TakesWeight[Concatenate[Any, _Bound], _Result]", instance: object, owner: type, /
+    ) -> "TakesWeight[_Bound, _Result]": ...
+
+
+def takes_weight(function: Callable[_Arguments, _Result]) -> TakesWeight[_Arguments, _Result]:
+    """Let a public function take its `weight` under scikit-learn's name too."""
 
     @wraps(function)
-    def checked(*args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        if "sample_weight" in keywords:
-            raise ScorecalError(
-                f"{function.__name__} calls its sampling weights weight. Write weight= for sample_weight=."
-            )
+    def renamed(*args: Any, sample_weight: ArrayLike | None = None, **keywords: Any) -> _Result:
+        if sample_weight is not None:
+            if keywords.get("weight") is not None:
+                raise ScorecalError(
+                    "weight and sample_weight are two names for the same thing. Give only one."
+                )
+            keywords["weight"] = sample_weight
         return function(*args, **keywords)
 
-    return checked
+    return cast("TakesWeight[_Arguments, _Result]", renamed)
 
 
 def weights_of(weight: Any) -> Floats | None:

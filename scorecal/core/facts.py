@@ -17,7 +17,7 @@ class Printout:
 
     def text(self) -> str:
         lines = [self.title, *(f"  {name}: {text}" for name, text in self.facts.items() if text)]
-        if self.table is not None:
+        if self.table is not None and len(self.table):
             lines.append(self.table.to_string(index=False, na_rep="-"))
         return "\n".join(lines)
 

@@ -27,7 +27,7 @@ _STEP_NAMES = {
 def final_line(cal: "Calibration") -> tuple[float, float] | None:
     """The intercept and slope of the log-odds on the score's axis after all level steps, if the curve is straight."""
     knots, log_odds = cal.curve.knots, cal.curve.log_odds + cal.shift
-    if len(knots) < 2 or not cal.curve.extends:
+    if len(knots) < 2 or not (cal.curve.extends or cal.coefficients):
         return None
     slope = float((log_odds[-1] - log_odds[0]) / (knots[-1] - knots[0]))
     intercept = float(log_odds[0] - slope * knots[0])
@@ -35,10 +35,12 @@ def final_line(cal: "Calibration") -> tuple[float, float] | None:
 
 
 def points_equation(cal: "Calibration", points: PointsScale) -> str:
-    """a + b × score for the aligned points, or "" unless they are straight in the score."""
+    """The aligned points as a + b × score, or "" unless they are straight in the score."""
     if cal.assigned or not (line := final_line(cal)):
         return ""
-    return _linear(cal, points.offset - points.factor * line[0], -points.factor * line[1])
+    equation = _linear(cal, points.offset - points.factor * line[0], -points.factor * line[1])
+    floor = f", up to the floor at {points.points(cal.floor):.6g}" if cal.floor else ""
+    return f"aligned points = {equation}{floor}"
 
 
 def _linear(cal: "Calibration", intercept: float, slope: float) -> str:
@@ -86,7 +88,7 @@ def _equations(cal: "Calibration") -> dict[str, str]:
     if line := final_line(cal):
         equation = f"logit(PD) = {_linear(cal, *line)}"
     else:
-        equation = "no straight line; table() gives the PD of each score"
+        equation = "logit(PD) = a curve that is no straight line (see table())"
     if cal.segments:
         equation += f", plus the log-odds by {cal.segments.by}"
     if cal.floor:
@@ -94,11 +96,11 @@ def _equations(cal: "Calibration") -> dict[str, str]:
     facts = {"equation": equation}
     if cal.assigned and cal.grades:
         pds = np.maximum(cal.assigned, cal.floor or 0)
-        grades = [f"{name} {percent(pd)}" for name, pd in zip(cal.grades.names, pds, strict=True)]
+        grades = [f"{name} = {percent(pd)}" for name, pd in zip(cal.grades.names, pds, strict=True)]
         facts["then the PD of its grade"] = _listed(grades)
     if aligned := points_equation(cal, points):
         level = ", at the overall level" if cal.segments else ""
-        facts["points"] = f"aligned points = {aligned}{level} ({points})"
+        facts["points"] = f"{aligned}{level} ({points})"
     return facts
 
 
@@ -135,10 +137,11 @@ def _usual_scores(cal: "Calibration") -> list[float | str | None]:
         scores = unit * np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9])
         scores = scores[(low <= scores) & (scores <= high)]
     else:
-        least = (high - low) / 15 or 1.0
+        least = (high - low) / 15.5 or 1.0
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * size for size in (1, 2, 5, 10) if power * size >= least)
-        scores = (step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)).round(12)
+        multiples = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+        scores = np.array([float(f"{step * multiple:.12g}") for multiple in multiples])
     if len(scores) < 2:
         scores = np.unique([low, high])
     scores = scores[~np.isin(scores, list(rule.codes))]

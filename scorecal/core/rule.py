@@ -146,7 +146,13 @@ class Rule:
         if len(knots) == 1:
             return np.full(len(log_odds), np.nan)
         if self.assignment:
-            log_odds = self.assignment.highest_fitted(log_odds, heights[[0, -1]])
+            bounds = self.assignment.highest_fitted(log_odds, heights[[0, -1]])
+            score = replace(self, assignment=None).cut_offs(bounds)
+            # On a steep curve, the last bits of a score can take it into the next grade.
+            for _ in range(8):
+                over = self.log_odds_at(score) > log_odds + 1e-12
+                score[over] = np.nextafter(score[over], -self.score.sign * np.inf)
+            return score
         # A PD that came from this rule has been rounded on its way back to log-odds.
         left = np.clip(np.searchsorted(heights, log_odds + 1e-12, side="right") - 1, 0, len(knots) - 2)
         part = np.clip((log_odds - heights[left]) / (heights[left + 1] - heights[left]), 0, 1)

@@ -37,7 +37,8 @@ def plot_calibration(
 ) -> "Axes":
     """PD against score, with its interval and the default rates that it was fitted to.
 
-    Observed rates are those of the sample, so a calibration that has been shifted lies off them.
+    Observed rates are those of the sample, so a calibration that has been shifted lies off them. After
+    `undo_sampling` they get the same correction as the curve.
 
     Args:
         cal: The calibration to draw.
@@ -75,9 +76,10 @@ def plot_calibration(
     _scale_pds(ax, "y", log)
     if len(seen):
         at, rate = np.clip(seen, *edges), np.array(cal.observed["rate"])
-        drawn["observed default rate"] = ax.scatter(
-            at[rate > 0], rate[rate > 0], s=22, color=colour, zorder=3
-        )
+        name = "observed default rate"
+        if sampling := [step.shift for step in cal.steps if step.kind == "sampling"]:
+            rate, name = expit(logit(rate) + sum(sampling)), f"{name}, sampling undone"
+        drawn[name] = ax.scatter(at[rate > 0], rate[rate > 0], s=22, color=colour, zorder=3)
         if (rate == 0).any():
             drawn["no defaults"] = _on_bottom_edge(ax, at[rate == 0], colour)
     if cal.score.grades:

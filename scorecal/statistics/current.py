@@ -20,6 +20,7 @@ from scipy.special import logsumexp, ndtri, softmax
 from scorecal.core.arguments import check_paired, numbers, share
 from scorecal.core.arrays import Floats
 from scorecal.core.errors import ScorecalError
+from scorecal.core.facts import Printed, Printout
 
 
 class Movement(NamedTuple):
@@ -69,7 +70,7 @@ _LEADS_TO = np.array([_CALM, _CALM, _IN_RAMP, _IN_RAMP, _IN_EPISODE, _IN_EPISODE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CurrentLevel:
+class CurrentLevel(Printed):
     """What `current_level` returns.
 
     Attributes:
@@ -106,9 +107,10 @@ class CurrentLevel:
         margin = math.exp(ndtri(0.5 + share(level, "level") / 2) * self.error)
         return self.ratio / margin, self.ratio * margin
 
-    def __repr__(self) -> str:
+    def _printout(self) -> Printout:
         lower, upper = self.interval()
-        return f"Current level: {self.ratio:.3f} times the expected defaults (95% interval {lower:.3f} to {upper:.3f})"
+        ratio = f"{self.ratio:.3f} times the expected defaults (95% interval {lower:.3f} to {upper:.3f})"
+        return Printout("Current level", {"ratio": ratio})
 
 
 def current_level(

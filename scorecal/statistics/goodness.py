@@ -9,24 +9,47 @@ from scipy.special import chdtrc, ndtr
 
 from scorecal.core.arguments import as_groups, as_rates, check_indexes, need_list, same_shape
 from scorecal.core.arrays import Floats
+from scorecal.core.facts import Printout
+from scorecal.statistics.hypothesis import HypothesisTest, figure
 
 
-@dataclass(frozen=True)
-class HosmerLemeshow:
+@dataclass(frozen=True, repr=False)
+class HosmerLemeshow(HypothesisTest):
     """A small `p_value` says that the PDs are wrong, in either direction. It is NaN when `df` is 0."""
 
     statistic: float
     df: int
     p_value: float
 
+    name = "Hosmer-Lemeshow test"
+    hypothesis = "every grade's PD is right"
+    alternative = "some PDs are too low or too high"
 
-@dataclass(frozen=True)
-class NormalTest:
+    def _printout(self) -> Printout:
+        return self._shown(
+            f"chi-squared = {figure(self.statistic)}, on {self.df} degrees of freedom", self.p_value
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class NormalTest(HypothesisTest):
     """A small `p_value` says that the PDs are too low, and a small `p_value_high` too high."""
 
     z: float
     p_value: float
     p_value_high: float
+
+    name = "Normal test"
+    hypothesis = "the PDs are no lower than the default rates, over the years"
+    alternative = "the PDs are too low"
+
+    @property
+    def statistic(self) -> float:
+        return self.z
+
+    def _printout(self) -> Printout:
+        high = f"p = {figure(self.p_value_high)} for PDs that are too high"
+        return self._shown(f"z = {figure(self.z)}", self.p_value, the_other_side=high)
 
 
 def hosmer_lemeshow(

@@ -16,7 +16,7 @@ from scorecal.core.scales import MasterScale
 from scorecal.core.score import MOST_GRADES
 from scorecal.core.table import ScoreTable
 from scorecal.statistics.backtest import groups_of
-from scorecal.statistics.binomial import merged_starts, two_rates_z
+from scorecal.statistics.binomial import neighbours_z, two_rates_z
 from scorecal.statistics.evaluation import forecast_table
 
 # Designed grades are made of this many bands of equal size, so the smallest holds about 0.5% of the book.
@@ -149,12 +149,18 @@ def designed(table: ScoreTable, grades: int, max_share: float, level: float = _L
     bands = bands[(bands == 0) | (table.score[bands] > table.score[bands - 1] * (1 + 1e-9))]
     starts = bands[_best_starts(table.averaged(bands), grades, max_share, level)]
     # The search only approximates the effective counts of weighted or repeated rows.
-    groups = groups_of(table, starts)
-    starts = starts[merged_starts(groups.size, groups.events, level)]
+    while (z := _neighbours_z(table, starts)).min(initial=np.inf) <= -ndtri(level):
+        starts = np.delete(starts, z.argmin() + 1)
     if len(starts) < 2:
         return None
-    bounds = [_round_bound(table.score[start - 1], table.score[start]) for start in starts[1:]]
+    bounds = _round_bounds(table, starts, max_share, level)
     return _numbered(bounds, grade_means(_numbered(bounds), table.score, table.weight))
+
+
+def _neighbours_z(table: ScoreTable, starts: Integers) -> Floats:
+    """Each grade against the one before. With too few defaults for a test, they do not differ."""
+    groups = groups_of(table, starts)
+    return np.nan_to_num(neighbours_z(groups.size, groups.events))
 
 
 def _best_starts(bands: ScoreTable, grades: int, max_share: float, level: float) -> Integers:
@@ -194,8 +200,24 @@ def _candidates(bands: ScoreTable, max_share: float) -> Floats:
     return found
 
 
-def _round_bound(below: float, above: float) -> float:
-    """The geometric mean of two PDs, in the fewest digits from two that still part them."""
-    middle = math.sqrt(below * above) or above / 2
-    rounded = (float(f"{middle:.{digits}g}") for digits in range(2, 18))
-    return next(bound for bound in rounded if below <= bound < above * (1 - 1e-11))
+def _round_bounds(table: ScoreTable, starts: Integers, max_share: float, level: float) -> list[float]:
+    """The bounds between grades that begin at `starts`, each in the fewest digits that keep the grades as sound."""
+    largest = np.maximum(np.add.reduceat(table.weight, starts), max_share * table.total) * (1 + 1e-12)
+
+    def is_sound(moved: Integers) -> bool:
+        if (np.diff(moved, append=len(table)) <= 0).any():
+            return False
+        differ = _neighbours_z(table, moved) > -ndtri(level)
+        return bool(differ.all() and (np.add.reduceat(table.weight, moved) <= largest).all())
+
+    bounds, moved = [], starts.copy()
+    for grade, start in enumerate(starts[1:], 1):
+        below, above = table.score[start - 1 : start + 1]
+        middle = math.sqrt(below * above) or above / 2
+        for digits in range(2, 18):
+            bound = float(f"{middle:.{digits}g}")
+            moved[grade] = np.searchsorted(table.score, bound * (1 + 1e-12), side="right")
+            if bound < 1 and (moved[grade] == start or is_sound(moved)):
+                break
+        bounds.append(bound)
+    return bounds

@@ -8,21 +8,30 @@ from scipy.special import chdtrc, expit
 
 from scorecal.core.arguments import takes_weight
 from scorecal.core.errors import UnsuitableError
+from scorecal.core.facts import Printout
 from scorecal.core.logistic import is_separated
 from scorecal.core.outcomes import OutcomeCoding
 from scorecal.core.score import log_odds_of
 from scorecal.core.table import held
 from scorecal.statistics.evaluation import forecast_table
+from scorecal.statistics.hypothesis import HypothesisTest, figure
 
 _BANDS = 20_000
 
 
-@dataclass(frozen=True)
-class RecalibrationTest:
+@dataclass(frozen=True, repr=False)
+class RecalibrationTest(HypothesisTest):
     """A small `p_value` says that a Platt refit would do better than the PDs as they are."""
 
     statistic: float
     p_value: float
+
+    name = "Recalibration test (likelihood ratio)"
+    hypothesis = "the calibration intercept is 0 and the slope is 1"
+    alternative = "a logistic refit would do better than the PDs"
+
+    def _printout(self) -> Printout:
+        return self._shown(f"chi-squared = {figure(self.statistic)}, on 2 degrees of freedom", self.p_value)
 
 
 @takes_weight

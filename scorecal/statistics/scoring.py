@@ -8,7 +8,9 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, xlog1py, xlogy
 
 from scorecal.core.arrays import Integers, blocks, dot
+from scorecal.core.facts import Printout
 from scorecal.core.table import ScoreTable
+from scorecal.statistics.hypothesis import HypothesisTest, figure
 
 
 def isotonic_steps(table: ScoreTable, sign: int = 1) -> tuple[ScoreTable, Integers]:
@@ -63,12 +65,23 @@ def decompose(
     return parts[0], parts[1]
 
 
-@dataclass(frozen=True)
-class Spiegelhalter:
+@dataclass(frozen=True, repr=False)
+class Spiegelhalter(HypothesisTest):
     """z is positive when the Brier score is worse than the PDs themselves imply. The p-value is two-sided."""
 
     z: float
     p_value: float
+
+    name = "Spiegelhalter test"
+    hypothesis = "the PDs are right"
+    alternative = "the Brier score is worse or better than the PDs imply"
+
+    @property
+    def statistic(self) -> float:
+        return self.z
+
+    def _printout(self) -> Printout:
+        return self._shown(f"z = {figure(self.z)}", self.p_value)
 
 
 def spiegelhalter(table: ScoreTable) -> Spiegelhalter:

@@ -9,15 +9,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri, ndtr
 
-from scorecal.core.arguments import as_counts, as_numbers, check_indexes, need_list, same_shape, share
+from scorecal.core.arguments import as_counts, as_numbers, check_indexes, need_list, same_shape, share, vector
 from scorecal.core.arrays import Floats
 from scorecal.core.errors import ScorecalError
+from scorecal.core.facts import Printout, percent
+from scorecal.core.labels import label_key, label_text
+from scorecal.core.score import MISSING, ScoreType
+from scorecal.statistics.hypothesis import HypothesisTest, figure
 
 SCORE_BINS = 10
 
 
-@dataclass(frozen=True)
-class Psi:
+@dataclass(frozen=True, repr=False)
+class Psi(HypothesisTest):
     """The population stability index and its test.
 
     `critical` and `p_value` treat both samples as random, and `p_value_fixed_reference` only the current
@@ -35,9 +39,41 @@ class Psi:
     current_counts: tuple[float, ...]
     labels: tuple[str, ...] = ()
 
+    name = "Population stability index"
+    hypothesis = "both samples come from one population"
+    alternative = "the population has moved"
 
-@dataclass(frozen=True)
-class Concentration:
+    @property
+    def statistic(self) -> float:
+        return self.value
+
+    def table(self) -> pd.DataFrame:
+        """Each sample's share in each bin.
+
+        Returns:
+            The columns `bin`, `reference` and `current`. Bins without labels are numbered from 0.
+
+        Examples:
+            >>> import scorecal as sc
+            >>> sc.psi([500, 500], [600, 400]).table()["current"].tolist()
+            [0.6, 0.4]
+        """
+        counts = pd.DataFrame({"reference": self.reference_counts, "current": self.current_counts})
+        return (counts / counts.sum()).set_axis(list(self.labels) or counts.index).reset_index(names="bin")
+
+    def _printout(self) -> Printout:
+        shares = self.table().set_index("bin")
+        empty = ", ".join(str(shares.index[at]) for at in self.empty_bins)
+        shown = self._shown(
+            f"PSI = {figure(self.value)}, against a critical value of {figure(self.critical)}",
+            self.p_value,
+            empty_in_one_sample=empty and f"{empty}; half a count was added to every bin",
+        )
+        return replace(shown, table=shares[shares.any(axis=1)].map(percent).reset_index())
+
+
+@dataclass(frozen=True, repr=False)
+class Concentration(HypothesisTest):
     """Coefficient of variation and Herfindahl index. A small `p_value` says that concentration has risen."""
 
     cv: float
@@ -46,9 +82,26 @@ class Concentration:
     hi_initial: float
     p_value: float
 
+    name = "Concentration in grades"
+    hypothesis = "obligors are no more concentrated than in the initial sample"
+    alternative = "concentration has risen"
 
-@dataclass(frozen=True, eq=False)
-class Migration:
+    @property
+    def statistic(self) -> float:
+        return self.cv
+
+    def _printout(self) -> Printout:
+        cv, hi = f"coefficient of variation = {figure(self.cv)}", figure(self.hi)
+        if not math.isnan(self.cv_initial):
+            cv, hi = (
+                f"{cv}, initially {figure(self.cv_initial)}",
+                f"{hi}, initially {figure(self.hi_initial)}",
+            )
+        return self._shown(cv, self.p_value, Herfindahl_index=hi)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Migration(HypothesisTest):
     """Matrix weighted bandwidths of downgrades (upper) and upgrades (lower), and a test for each cell.
 
     A small `p_value` says that a move is more common than the one a grade shorter. The diagonal is NaN.
@@ -58,6 +111,24 @@ class Migration:
     mwb_lower: float
     z: Floats
     p_value: Floats
+
+    name = "Migration between grades"
+    hypothesis = "a move is no more common than the one a grade shorter"
+    alternative = "the longer move is more common"
+
+    @property
+    def statistic(self) -> Floats:
+        return self.z
+
+    def _printout(self) -> Printout:
+        i, j = np.unravel_index(np.nan_to_num(self.z, nan=np.inf).argmin(), self.z.shape)
+        statistic, tests = f"z = {figure(self.z[i, j])}", np.count_nonzero(~np.isnan(self.z))
+        if tests:
+            statistic += (
+                f" from grade {i + 1} to grade {j + 1}, the lowest of {tests} moves, each tested on its own"
+            )
+        bandwidths = f"{figure(self.mwb_upper)} for downgrades, {figure(self.mwb_lower)} for upgrades"
+        return self._shown(statistic, self.p_value[i, j], matrix_weighted_bandwidth=bandwidths)
 
 
 def psi(
@@ -133,21 +204,24 @@ def score_psi(
     current_scores: ArrayLike,
     *,
     edges: ArrayLike | None = None,
+    grades: ArrayLike | None = None,
     special: Iterable[float] = (),
     reference_weight: ArrayLike | None = None,
     current_weight: ArrayLike | None = None,
     alpha: float = 0.05,
     sizes: tuple[float, float] | None = None,
 ) -> Psi:
-    """`psi` of two samples of scores.
+    """`psi` of two samples of scores, or of grades.
 
     A bin includes its lower edge, and the outer bins are open, so no score is dropped. A bin for each special
-    code follows, in ascending order, and then one for missing scores.
+    code follows, in ascending order, and then one for missing scores. Grades have a bin each.
 
     Args:
         reference_scores: The scores of the reference sample.
         current_scores: The scores of the current sample.
         edges: The inner edges of the bins. By default they are the reference's deciles.
+        grades: Every grade, best first. Without it, labels that are mostly not numbers are taken as grades, in
+            alphabetical order.
         special: Numbers that are codes and not scores.
         reference_weight: Sampling weights of the reference sample.
         current_weight: Sampling weights of the current sample.
@@ -159,13 +233,27 @@ def score_psi(
         The result of `psi`, with the `labels` and counts of the bins.
 
     Raises:
-        ScorecalError: A score is not a number, a weight is negative, or the edges do not rise.
+        ScorecalError: A score is not a number or one of the `grades`, a weight is negative, or the edges do
+            not rise.
 
     Examples:
         >>> import scorecal as sc
         >>> sc.score_psi([500, 550, 650], [520, 640, 660], edges=[600]).current_counts
         (1.0, 2.0, 0.0)
+        >>> sc.score_psi(["A", "B", "B"], ["A", "A", "C"]).labels
+        ('A', 'B', 'C', 'missing')
     """
+    check_indexes(reference_scores=reference_scores, reference_weight=reference_weight)
+    check_indexes(current_scores=current_scores, current_weight=current_weight)
+    graded = ScoreType.of(grades=_grades_in(reference_scores, current_scores) if grades is None else grades)
+    if graded.grades:
+        if edges is not None or list(special):
+            raise ScorecalError(
+                "Grades have a bin each. Leave out edges and special, and list any code as a grade."
+            )
+        reference_scores = graded.encode(reference_scores, "reference_scores")
+        current_scores = graded.encode(current_scores, "current_scores")
+        edges = np.arange(2, len(graded.grades) + 1)
     codes = np.unique(as_numbers(list(special), "special"))
     codes = codes[~np.isnan(codes)]
     reference = _sample(reference_scores, reference_weight, "reference")
@@ -181,7 +269,16 @@ def score_psi(
     )
     ends = [f"{edge:.12g}" for edge in (-math.inf, *inner, math.inf)]
     ranges = (f"[{ends[i]}, {ends[i + 1]})" for i in range(len(inner) + 1))
-    return replace(result, labels=(*ranges, *(f"{code:.12g}" for code in codes), "missing"))
+    return replace(result, labels=(*(graded.grades or ranges), *(f"{code:.12g}" for code in codes), MISSING))
+
+
+def _grades_in(*samples: ArrayLike) -> list[str]:
+    """The samples' distinct labels, or none if most are numbers: a stray word does not make grades of scores."""
+    texts = [array for sample in samples if (array := vector(sample, "scores")).dtype.kind in "OUST"]
+    cells = pd.Series([cell for array in texts for cell in pd.unique(array)], dtype=object).dropna()
+    if pd.to_numeric(cells, errors="coerce").notna().mean() >= 0.5:
+        return []
+    return sorted({label_key(cell): label_text(cell) for cell in cells[::-1] if label_key(cell)}.values())
 
 
 def concentration(counts: ArrayLike, initial: ArrayLike | None = None) -> Concentration:
@@ -283,7 +380,6 @@ def _crowding(counts: Floats) -> tuple[float, float]:
 
 
 def _sample(scores: ArrayLike, weight: ArrayLike | None, name: str) -> tuple[Floats, Floats]:
-    check_indexes(**{f"{name}_scores": scores, f"{name}_weight": weight})
     values = as_numbers(scores, f"{name}_scores")
     need_list(values, f"{name}_scores")
     weights = as_counts(1 if weight is None else weight, f"{name}_weight")

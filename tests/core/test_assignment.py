@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 import scorecal as sc
 from scorecal.core.calibration import Step
+from scorecal.core.curve import Curve
 from scorecal.core.segments import SegmentLevel, Segments
 
 UPPER = {"A": 0.005, "B": 0.02, "C": 0.08, "D": 1}
@@ -63,6 +64,12 @@ def test_a_cut_off_is_the_end_of_the_worst_grade_within_the_pd():
     for beyond in (0.001, 0.3):
         with pytest.raises(sc.ScorecalError, match=r"PDs run from 0\.002 to 0\.2"):
             cal.score_at(beyond)
+
+
+def test_a_cut_off_within_a_step_of_the_curve_stays_in_its_grade():
+    steps = replace(FITTED, curve=Curve(np.array([500, 600, 600 + 1e-9, 700]), np.array([-1.0, -1, -6, -6])))
+    cal = steps.assign("table", grades=SCALE)
+    assert cal.predict(cal.score_at(PDS)) == approx(PDS)
 
 
 def test_intervals_stay_those_of_the_fitted_pd():

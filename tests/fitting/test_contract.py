@@ -74,7 +74,7 @@ def test_saving_and_loading_changes_nothing(data, fit, tmp_path):
     score, default, _ = data
     cal = fit(score, default).shift_to(0.03, on=score)
     cal.save(tmp_path / "card.json")
-    assert json.loads((tmp_path / "card.json").read_text())["format"] == 2
+    assert json.loads((tmp_path / "card.json").read_text())["format"] == 3
     for copy in (sc.load(tmp_path / "card.json"), pickle.loads(pickle.dumps(cal))):
         np.testing.assert_equal(
             (copy.predict(score), copy.interval(score)), (cal.predict(score), cal.interval(score))

@@ -121,3 +121,11 @@ def test_without_matplotlib_the_error_names_the_extra(loans, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(sc.ScorecalError, match='"plot" extra'):
         sc.fit(*loans).plot()
+
+
+def test_the_rates_of_a_sample_are_corrected_as_its_curve_is(ax):
+    cal = sc.fit([500, 600, 700], [80, 50, 20], count=[100] * 3, method="platt")
+    observed = cal.undo_sampling(population_rate=1 / 21).plot(ax, level=None).collections[0]
+    # Each non-default of the 50/50 sample stands for twenty.
+    np.testing.assert_allclose(observed.get_offsets()[:, 1], [80 / 480, 50 / 1050, 20 / 1620])
+    assert legend_of(ax)[-1] == "observed default rate, sampling undone"

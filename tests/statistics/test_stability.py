@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -118,7 +120,7 @@ def test_no_moves_and_empty_grades_are_undefined():
         (lambda: psi([1, 2], [1, 2], alpha=5), "alpha is 5"),
         (lambda: psi([1, 2], [1, 2], sizes=(1, 2, 3)), "two numbers"),
         (lambda: score_psi([1, 2], [1, 2], edges=[2, 1]), "rising order"),
-        (lambda: score_psi(["A"], ["B"]), "only numbers"),
+        (lambda: score_psi([500, 510], ["520", "B"]), "only numbers"),
         (lambda: score_psi([1, 2], [1, 2], current_weight=[1]), "current_weight has 1"),
         (lambda: concentration([1, 2], [1, 2, 3]), "initial has 3"),
         (lambda: migration([[1, 2, 3], [1, 2, 3]]), "a row and a column"),
@@ -128,3 +130,30 @@ def test_no_moves_and_empty_grades_are_undefined():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ScorecalError, match=message):
         call()
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pd.Categorical, pa.array])
+def test_grades_have_a_bin_each(form):
+    reference, current = ["B"] * 50 + ["A"] * 50, [" a"] * 60 + ["B"] * 40
+    found = score_psi(form(reference), form(current))
+    assert found.labels == ("A", "B", "missing")
+    assert found.value == pytest.approx(0.1 * np.log(0.6 / 0.5) - 0.1 * np.log(0.4 / 0.5))
+
+
+def test_listed_grades_keep_their_order_and_may_be_numbers():
+    found = score_psi([10, 2, "2b", None], [2, 2, 10], grades=[2, "2b", 10], current_weight=[1, 2, 4])
+    assert found.labels == ("2", "2b", "10", "missing")
+    assert (found.reference_counts, found.current_counts) == ((1, 1, 1, 1), (3, 0, 4, 0))
+
+
+@pytest.mark.parametrize(
+    ("current", "options", "message"),
+    [
+        (["A", "C"], {"grades": ["A", "B"]}, '"C" is not one of the grades'),
+        (["A", "B"], {"edges": [1]}, "a bin each"),
+        (["500", "510", "520"], {}, "only numbers"),
+    ],
+)
+def test_labels_that_are_no_grades_are_refused(current, options, message):
+    with pytest.raises(ScorecalError, match=message):
+        score_psi(["A", "B"], current, **options)
