@@ -17,7 +17,6 @@ import typer
 import scorecal as sc
 
 USER_ERROR, FOUND = 2, 3
-_MOST_DIFFERENCES = 20
 
 app = typer.Typer(
     help="Calibrate credit-risk scorecards to one PD scale, with an Excel validation report.",
@@ -127,8 +126,7 @@ def init(
         starter = sc.init(data, to=to, options=options)
     except SettingError as error:
         raise sc.ScorecalError(error.as_option()) from None
-    print(*starter.guesses, sep="\n")
-    print(f"\nWrote {starter.path}. Check it and settle any TO DO, then:  scorecal run {starter.path}")
+    print(starter)
 
 
 @app.command()
@@ -372,15 +370,9 @@ def verify(run_folder: RunPath, data: Data = None) -> None:
 
     with progress_bar() as progress:
         found = sc.verify(run_folder, data=data or None, progress=progress)
+    print(found)
     if not found.ok:
-        print(*(f"Difference: {line}" for line in found.differences[:_MOST_DIFFERENCES]), sep="\n")
-        if (more := len(found.differences) - _MOST_DIFFERENCES) > 0:
-            print(f"and {more:,} more.")
         raise typer.Exit(FOUND)
-    print(
-        f"All {found.files} files match their hashes, and the calibrations give the PDs that were reported."
-    )
-    print(found.note or "Every figure recomputes from the data.")
 
 
 @app.command()
@@ -405,21 +397,9 @@ def apply(
     with progress_bar() as progress, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", sc.ScorecalWarning)
         done = sc.apply(config, data, to=to, out=out, run=run, progress=progress)
-    print(f"Wrote {done.rows:,} rows to {done.path}.")
+    print(done)
     for warning in caught:
         print(f"Warning: {warning.message}", file=sys.stderr)
-    if done.used:
-        print("Portfolio PD: " + ", ".join(f"{rows:,} rows by {name}" for name, rows in done.used.items()))
-    for name, flags in done.flags.items():
-        if flags:
-            print(
-                f"{name}: "
-                + ", ".join(f"{rows:,} {flag.replace('_', ' ')}" for flag, rows in sorted(flags.items()))
-            )
-    if done.uncovered:
-        print(f"{done.uncovered:,} rows belong to no card, and have no PD.")
-    for name in done.unapproved:
-        print(f"{name} has no calibration to use, and was not scored.")
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """The [data] section of a config: which columns to read, and what they mean."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from datetime import date as Date
 from itertools import pairwise
@@ -11,11 +11,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from scorecal.config.outcomes import MOST_EXCLUSIONS, Arrears, Exclusion
 from scorecal.config.rows import MOST_JOINS, Condition, Join
 from scorecal.config.section import REFIT, REPORT, LabelList, Section
-from scorecal.core.outcomes import OutcomeCoding
+from scorecal.core.labels import label_key
+from scorecal.core.outcomes import OutcomeCoding, as_list
 from scorecal.io.date_formats import check_date_format
 from scorecal.io.source import ReadOptions
 
 MOST_SEGMENT_COLUMNS = 5
+
+_OUTCOMES = ("default", "default_date", "closed_date", "arrears", "default_at")
 
 _Labels = str | float | Sequence[str | float]
 
@@ -193,6 +196,36 @@ class DataSettings(Section):
     def counts_defaults(self) -> bool:
         """Whether `default` is each row's number of defaults, and not one outcome for all that the row counts."""
         return bool(self.count and self.default and not self.default_value and self.default_at is None)
+
+    def for_columns(self, present: Collection[str]) -> tuple[Self, list[str]]:
+        """The settings for data that have only some columns, by `label_key`, and the names of those that they lack.
+
+        Outcomes are not read without a column that they need. All rows count, of whatever sample.
+        """
+        named = {
+            key: as_list(getattr(self, key))
+            for key in (*_OUTCOMES[:3], "weight", "count", "date", "id", "segment", "exposure")
+        }
+        named["arrears"] = [self.arrears.column] if self.arrears else []
+        absent = {
+            key: lacking
+            for key, names in named.items()
+            if (lacking := [n for n in names if label_key(n) not in present])
+        }
+        update: dict[str, object] = dict.fromkeys([*absent, "sample"])
+        update["segment"] = [name for name in named["segment"] if label_key(name) in present] or None
+        needed = {
+            *_OUTCOMES,
+            "weight",
+            "count",
+            *(["date"] if self.has_default_dates else []),
+            *(["id"] if self.arrears else []),
+        }
+        if absent.keys() & needed:
+            update |= dict.fromkeys(_OUTCOMES)
+        if "date" in absent:
+            update["exclude"] = []
+        return self.model_copy(update=update), [name for names in absent.values() for name in names]
 
     @property
     def has_outcomes(self) -> bool:

@@ -18,6 +18,7 @@ from scorecal.config.tables import master_scale, read_pairs
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.outcomes import as_list
 from scorecal.core.resources import TEMPLATES
+from scorecal.core.scales import MasterScale
 from scorecal.core.wording import flatten
 from scorecal.io.source import ReadOptions
 
@@ -115,9 +116,10 @@ class ConfigFile:
         if as_of is not None:
             table["data"]["as_of"] = day_of(as_of, "as-of")
         grades = table["scale"].get("grades")
-        if grades is None or isinstance(grades, str | Path):
-            scale = master_scale(grades and self.folder / grades)
+        if grades is None or isinstance(grades, str | MasterScale):
+            scale = master_scale(self.folder / grades if isinstance(grades, str) else grades)
             table["scale"]["grades"] = dict(zip(scale.names, scale.upper, strict=True))
+            table["scale"].setdefault("pds", scale.pds)
         for holder in (table, *table["cards"].values()):
             target = holder.get("target") if isinstance(holder, dict) else None
             if isinstance(target, dict) and isinstance(target.get("history"), str | Path):

@@ -203,18 +203,24 @@ class Margins(Section):
 
 
 class ScaleSettings(Section):
+    """The common scales. `pds` has the PD of each of the `grades`, as a scale's file gives them."""
+
     points: Points = Points(anchor=600, good_bad_odds=50, pdo=20)
     grades: dict[str, float]
+    pds: list[float | None] | None = None
+    assign: Literal["table", "mean"] | None = None
     floor: Share | None = None
 
     @model_validator(mode="after")
     def _valid(self) -> Self:
-        MasterScale.of(self.grades)
+        scale = self.master
+        if self.assign == "table":
+            scale.checked_pds()
         return self
 
     @property
     def master(self) -> MasterScale:
-        return MasterScale.of(self.grades)
+        return MasterScale.of(self.grades, self.pds)
 
 
 class Output(Section):
@@ -317,6 +323,8 @@ class Config(Section):
             "master_scale": dict(scale.grades),
             "points_scale": scale.points.model_dump(mode="json"),
             "floor": scale.floor,
+            "assign": scale.assign,
+            "grade_pds": list(scale.master.checked_pds()) if scale.assign == "table" else None,
             "margins": self.margins.model_dump(mode="json", exclude_none=True),
         }
 

@@ -1,10 +1,12 @@
 """A copy of the data with computed columns added."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -47,12 +49,7 @@ def annotate(
     first, batch, chunk = next(scan)
     step = max(_CELLS // (width + len(first.header)), 1)
     added = compute(chunk.part(slice(step)))
-    own = {label_key(name) for name in first.header}
-    if taken := [name for name in added if label_key(name) in own]:
-        raise ScorecalError(
-            f"{first.name} already has a column {listing(taken)}, which would be added. "
-            "Rename or remove it, or start from the file that has not been scored."
-        )
+    _check_free(first, added)
     header, rows, is_text = [*first.header, *added], 0, ending not in (".parquet", ".xlsx")
 
     def batches() -> Iterator[writers.Columns]:
@@ -84,6 +81,36 @@ def annotate(
             names = no_formulas(pa.array(header), ACTIVE_FORMULA).to_pylist()
             writers.write_text(file, to.name, names, batches(), _style(source, first, batch, fields, ending))
     return rows
+
+
+def annotated_frame(
+    data: Any,
+    source: Source,
+    fields: Sequence[Field],
+    compute: Callable[[Chunk], Mapping[str, np.ndarray | Coded]],
+    progress: Progress | None = None,
+) -> Any:
+    """A copy of a pandas or Polars frame, or of an Arrow table, with the computed columns after its own."""
+    assert source.frame
+    parts = (compute(chunk) for chunk in source.chunks(fields, progress))
+    added = pa.concat_tables(
+        pa.table({name: _column(values, False) for name, values in part.items()}) for part in parts
+    )
+    _check_free(source.frame, added.column_names)
+    if isinstance(data, pd.DataFrame):
+        return pd.concat([data, added.to_pandas().set_axis(data.index)], axis=1)
+    own = source.frame.frame
+    table = pa.table([*own.columns, *added.columns], [*own.column_names, *added.column_names])
+    return type(data)(table) if hasattr(data, "hstack") else table
+
+
+def _check_free(reader: Reader, added: Iterable[str]) -> None:
+    own = {label_key(name) for name in reader.header}
+    if taken := [name for name in added if label_key(name) in own]:
+        raise ScorecalError(
+            f"{reader.name} already has a column {listing(taken)}, which would be added. "
+            "Rename or remove it, or start from the data that have not been scored."
+        )
 
 
 def _ending(to: Path) -> str:

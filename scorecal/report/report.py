@@ -13,6 +13,7 @@ from scorecal.report.sheets.evidence.card import card_sheet
 from scorecal.report.sheets.evidence.challenger import challenger
 from scorecal.report.sheets.evidence.cohorts import cohorts
 from scorecal.report.sheets.evidence.data import data
+from scorecal.report.sheets.evidence.grades import assigned
 from scorecal.report.sheets.evidence.history import history
 from scorecal.report.sheets.evidence.methods import methods
 from scorecal.report.sheets.evidence.policy import policy
@@ -85,6 +86,7 @@ def _bound(
     sheets = [
         *first,
         *(card_sheet(r, name) for name in r.cards),
+        assigned(r),
         backtests(r),
         ranking(r),
         cohorts(r),

@@ -23,7 +23,7 @@ from scorecal.results.level import Attribution, LevelResult, Scenario
 from scorecal.results.lights import Light, Statistic
 from scorecal.results.rates import Cohort, GainsBand, ObservedBand, Period
 from scorecal.results.reference import ApprovedRecord, MeanPds, Reference
-from scorecal.results.use import Challenge, SegmentGain, SegmentLevels, Soundness, Swap
+from scorecal.results.use import Assigned, Challenge, SegmentGain, SegmentLevels, Soundness, Swap
 
 Decision = Literal["initial", "insufficient", "keep", "watch", "shift", "refit", "redevelop"]
 Action = Literal["keep", "shift", "refit"]
@@ -161,6 +161,7 @@ class CardResult:
     evidence: Evidence | None
     migration: GradeMigration | None
     impact: Impact
+    assigned: Assigned | None
     soundness: Soundness
     segments: SegmentLevels | None
     segment_gain: SegmentGain | None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from scorecal.core.wording import Phrase
 from scorecal.results.forecasts import Difference, Differences
 from scorecal.results.impact import Score
 from scorecal.results.lights import Light
@@ -154,10 +155,45 @@ class Unlike:
 
 
 @dataclass(frozen=True)
+class AssignedGrade:
+    """A grade's PD, the mean fitted PD of its rows, and how far the first is above the second."""
+
+    grade: str
+    rows: int
+    share: float
+    fitted: float
+    assigned: float
+    gap: float
+    material: bool
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """The assigned PDs against the fitted ones, on the rows that set the level. `flags` say what stands out."""
+
+    fitted: float
+    assigned: float
+    gap: float
+    material: bool
+    grades: list[AssignedGrade]
+    flags: list[Phrase]
+
+
+@dataclass(frozen=True)
+class SuggestedGrade:
+    grade: str
+    upper_pd: float
+    pd: float
+    share: float
+    default_rate: float
+
+
+@dataclass(frozen=True)
 class Soundness:
     """Whether neighbouring grades differ, and segments within a grade are alike.
 
     `merges` are the runs of grades that, each made one grade, would leave only neighbours that differ.
+    Where there are any, `suggested` is a scale whose grades all differ, if the defaults support one.
     """
 
     neighbours: list[Neighbours]
@@ -165,3 +201,4 @@ class Soundness:
     grades_left: int
     alike: Light
     unlike: list[Unlike]
+    suggested: list[SuggestedGrade]

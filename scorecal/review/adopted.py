@@ -133,30 +133,39 @@ def _observed(
     then = seen_by(reference, cohorts)
     if not (seen := then.mature).any():
         return reference
-    best = calibration.best_estimate()
     outcomes = monthly([cohorts.cells])
-    table, lately = then.table, then.rows_of(then.window())
-    keyed = keyed_by_pd(table, best)
-    ranked = ranking(keyed)
     # A month that these data lack was seen all the same, and must not count as new in a later extract.
     months = map(month_text, range(int(strata.month[seen].min()), last + 1))
-    shares = grade_weights(lately, calibration, scale).tolist()
+    return replace(
+        with_evidence(reference, calibration, then, then.rows_of(then.window()), scale),
+        seen={month: outcomes.get(month, [0.0] * 4) for month in months},
+        fingerprint=fingerprint(then.table),
+        centre=centre_of(keyed_by_pd(then.table, calibration.best_estimate())),
+    )
+
+
+def with_evidence(
+    reference: Reference, calibration: Calibration, then: Cohorts, population: ScoreTable, scale: MasterScale
+) -> Reference:
+    """The reference with the mix of a population, and with the ranking on some earlier cohorts that have outcomes."""
+    shares = dict(zip(scale.names, grade_weights(population, calibration, scale).tolist(), strict=True))
+    reference = replace(reference, mix=Mix.of(population, calibration.score), grade_shares=shares)
+    if not len(then.table):
+        return reference
+    ranked = ranking(keyed := keyed_by_pd(then.table, calibration.best_estimate()))
+    defaults = then.cells.distinct_defaults(then.mature)
     return replace(
         reference,
-        seen={month: outcomes.get(month, [0.0] * 4) for month in months},
-        fingerprint=fingerprint(table),
-        centre=centre_of(keyed),
         auc=ranked.auc,
         auc_se=ranked.auc_se,
         implied_gini=implied_gini(keyed),
-        ranking_defaults=cohorts.cells.distinct_defaults(seen),
-        mix=Mix.of(lately, best.score),
-        grade_shares=dict(zip(scale.names, shares, strict=True)),
+        ranking_defaults=defaults,
     )
 
 
 def with_margins_named(final: Calibration, margins: Margins, window: ScoreTable) -> Calibration:
     """The same PDs, as a best estimate and a step for the margins that they were adopted with."""
+    assigned, final = final.assigned, final.unassigned()
     declared = [one for one in (margins.A, margins.B) if one]
     mean = mean_pd(window, replace(final, floor=None))
     relative = sum(one.relative or 0 for one in declared)
@@ -167,4 +176,4 @@ def with_margins_named(final: Calibration, margins: Margins, window: ScoreTable)
             "The adopted PDs cannot hold the config's margins, which are larger than their mean."
         )
     step = step_to(best, [(replace(final, floor=None), window)])
-    return final.stepped(step).stepped(Step("margin", -step.shift, mean))
+    return replace(final.stepped(step).stepped(Step("margin", -step.shift, mean)), assigned=assigned)

@@ -32,7 +32,7 @@ from scorecal.review.figures.cohorts import cohorts, migrations
 from scorecal.review.figures.combined import combined
 from scorecal.review.figures.comparison import compare
 from scorecal.review.figures.extract import exclusions, leavers
-from scorecal.review.figures.grades import soundness
+from scorecal.review.figures.grades import assigned_against_fitted, soundness
 from scorecal.review.figures.impact import impact
 from scorecal.review.figures.segments import segment_gain, segment_levels, suggestion
 from scorecal.review.figures.what_if import what_if
@@ -112,12 +112,15 @@ def analyse(portfolio: Portfolio, config: Config, approved: Mapping[str, Approve
 
 
 def analyse_validation(
-    portfolio: Portfolio, config: Config, calibrations: Mapping[str, Calibration]
+    portfolio: Portfolio,
+    config: Config,
+    calibrations: Mapping[str, Calibration],
+    earlier: Portfolio | None = None,
 ) -> Analysis:
-    """Test calibrations as they are. Each is kept, whatever the evidence says."""
+    """Test calibrations as they are. Each is kept, whatever the evidence says. `earlier` rows are the reference."""
     by_card = {}
     for name, calibration in calibrations.items():
-        card = card_to_validate(name, portfolio, config, calibration)
+        card = card_to_validate(name, portfolio, config, calibration, earlier)
         assert card.in_force is not None
         with about_card(card):
             rows = card.in_force.new if card.in_force.new.any() else card.cohorts.mature
@@ -196,6 +199,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str, reference: Reference
     gain = None if is_given else segment_gain(card, stages.family, split, checked.backtests)
     means, moves = attribution(levelled, final)
     suggested = [suggestion(gain)] if gain and not card.settings.by else []
+    assigned = assigned_against_fitted(window, final, config.policy)
     return CardResult(
         rows=mature.rows,
         defaults=mature.defaults,
@@ -210,7 +214,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str, reference: Reference
         why=decided.why
         or _first_calibration(keyed_by_pd(window, best), level.promised, held_out.fitted("as_came")),
         action=proposal.action,
-        findings=[*final.findings, *_notes(stages), *suggested],
+        findings=[*final.findings, *_notes(stages), *suggested, *(assigned.flags if assigned else ())],
         calibration=f"calibrations/{stem}.json",
         method_why=final.why,
         interval_method=final.band.name if final.band else None,
@@ -239,6 +243,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str, reference: Reference
         evidence=levelled.evidence if in_force else None,
         migration=migrations(cells, review.tested, config.scale.master),
         impact=impact(levelled, in_force or promise, final),
+        assigned=assigned,
         soundness=soundness(card, final),
         segments=segment_levels(best, in_force, levelled.level),
         segment_gain=gain,
@@ -267,6 +272,8 @@ def _notes(stages: _Stages) -> list[Phrase]:
         notes.append(phrase("adopted.no_cohorts"))
     if level.basis == "long_run" and level.history.years.strays:
         notes.append(phrase("run.stray_years", years=", ".join(map(str, level.history.years.strays))))
+    if card.config.scale.pds and card.config.scale.assign != "table":
+        notes.append(phrase("run.pds_unused"))
     if odd := levelled.samples.odd:
         notes.append(phrase("run.odd_months", months=", ".join(one.month for one in odd)))
     if unscored := card.unscored:
@@ -318,9 +325,11 @@ def _level(
     for margin, step in zip(proposal.margins, final.steps[len(reached.steps) :], strict=False):
         additions.append((f"margin_{margin.name}", mean(reached := reached.stepped(step))))
     if len(reached.steps) < len(final.steps):  # The margins came with an adopted or a given calibration.
-        additions.append(("margin_held", mean(replace(final, floor=None))))
+        additions.append(("margin_held", mean(replace(final, floor=None, assigned=None))))
     if final.floor:
-        additions.append(("floor", mean(final)))
+        additions.append(("floor", mean(final.unassigned())))
+    if final.assigned:
+        additions.append(("assigned", mean(final)))
     promised = mean(promise) if promise else None
     population_rate, implied_rate = card.settings.development.population_rate, None
     if card.model.development and not population_rate:

@@ -28,7 +28,7 @@ from scorecal.fitting.fit import fit_table, resolve
 from scorecal.fitting.methods import METHODS, Method
 from scorecal.fitting.segmented import fit_within_segments
 from scorecal.results.reference import Approved, ApprovedRecord, Reference, unobserved
-from scorecal.review.adopted import completed, with_margins_named
+from scorecal.review.adopted import completed, with_evidence, with_margins_named
 from scorecal.review.development import Development
 from scorecal.review.measures import fingerprint, segment_tables
 
@@ -89,6 +89,11 @@ class Changes:
     @property
     def need_refit(self) -> bool:
         return OnChange.REFIT in self.effects.values()
+
+    def move_final_pds(self, config: Config) -> bool:
+        """Whether the final PDs must be made again on a best estimate that is kept."""
+        keys = {"margins", "floor", "assign", "grade_pds", *(["master_scale"] if config.scale.assign else [])}
+        return bool(self.effects.keys() & keys)
 
     @property
     def are_another_card(self) -> bool:
@@ -210,7 +215,9 @@ def card_of(
     return replace(card, approved=record, in_force=InForce(calibration, reference, new))
 
 
-def card_to_validate(name: str, portfolio: Portfolio, config: Config, calibration: Calibration) -> Card:
+def card_to_validate(
+    name: str, portfolio: Portfolio, config: Config, calibration: Calibration, earlier: Portfolio | None
+) -> Card:
     """A calibration to validate. All rows test it, or those of the test sample, unless it was fitted to them."""
     card = card_of(name, portfolio, config, None, calibration.score)
     cohorts, data, fitted = card.cohorts, config.data, calibration.sample
@@ -218,6 +225,10 @@ def card_to_validate(name: str, portfolio: Portfolio, config: Config, calibratio
         calibration, reference = completed(
             calibration, unobserved(calibration, None), cohorts, config.scale.master
         )
+        if earlier:
+            then = Cohorts.of(earlier.cards[name], earlier.settings)
+            scored = then.rows_of(then.cells.strata.scored)
+            reference = with_evidence(reference, calibration, then, scored, config.scale.master)
     rows = cohorts.mature & (cohorts.cells.strata.test | (not data.sample))
     if not rows.any():
         raise ScorecalError(

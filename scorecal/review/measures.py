@@ -63,6 +63,11 @@ def segment_tables(table: ScoreTable) -> dict[str, ScoreTable]:
     }
 
 
+def is_padded(calibration: Calibration) -> bool:
+    """Whether margins or a floor make the PDs prudent on purpose."""
+    return bool(calibration.floor) or any(step.kind == "margin" for step in calibration.steps)
+
+
 def information(keyed: ScoreTable) -> float:
     """The inverse variance of the level of a table keyed by PD: about its effective number of defaults."""
     return dot(keyed.weight, keyed.score * (1 - keyed.score)) * keyed.efficiency(keyed.score)

@@ -35,9 +35,10 @@ from scorecal.review.level.long_run import Member
 from scorecal.review.level.margins import with_margins
 from scorecal.review.level.segments import latest_moves, moved_segment, with_segment_levels
 from scorecal.review.level.target import Level, families, gap_to_target, new_target, set_level
-from scorecal.review.measures import at_rate, fingerprint
+from scorecal.review.measures import at_rate, fingerprint, pds_on
 from scorecal.review.months import monthly, restatement
 from scorecal.review.samples import Samples, choose_samples
+from scorecal.statistics.grades import grade_means
 
 # An odd month is watched until this many later months have matured.
 ODD_WATCH_MONTHS = 6
@@ -212,7 +213,7 @@ def propose(levelled: Levelled, action: Action, method: Method | None = None) ->
     else:
         assert card.in_force is not None
         curve = card.in_force.best
-        if action == "keep" and not card.changes.effects.keys() & {"margins", "floor"}:
+        if action == "keep" and not card.changes.move_final_pds(card.config):
             return Proposal(action, card.in_force.calibration, card.approved.margins if card.approved else [])
     if action != "keep":
         curve = _by_segment(curve, model.by, card.cohorts, samples, levelled.moves)
@@ -220,15 +221,17 @@ def propose(levelled: Levelled, action: Action, method: Method | None = None) ->
 
 
 def finished(levelled: Levelled, action: Action, curve: Calibration) -> Proposal:
-    """Any curve at the card's level, unless it is kept, with its margins and floor."""
+    """Any curve at the card's level, unless it is kept, with its margins, its floor and the PDs of its grades."""
     card, level = levelled.card, levelled.level
     best = curve if action == "keep" else level.reached(curve)
     if card.model.method.upper_bounds and best is not curve and curve.method == card.settings.method:
         best = replace(best, why=phrase("fit.prudent_scaled"))
-    config = card.config
-    return Proposal(
-        action, *with_margins(best, level, card.cohorts.table, config.margins, config.scale.floor)
-    )
+    scale = card.config.scale
+    final, margins = with_margins(best, level, card.cohorts.table, card.config.margins, scale.floor)
+    final = final.on_scales(points=scale.points.scale(), grades=(master := scale.master))
+    if scale.assign == "mean":
+        final = final.assign(grade_means(master, pds_on(level.sample, final), level.sample.detailed.weight))
+    return Proposal(action, final.assign("table") if scale.assign == "table" else final, margins)
 
 
 def fit_curve(

@@ -6,7 +6,7 @@ from scorecal.alignment import Alignment
 from scorecal.config.tables import Grades, master_scale
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
-from scorecal.core.scales import PointsScale
+from scorecal.core.scales import MasterScale, PointsScale
 
 
 def align(
@@ -16,8 +16,8 @@ def align(
 
     Args:
         cards: Calibrations by name.
-        points: The common points scale. By default it is 600 at 50:1, with 20 to double the odds.
-        grades: The master scale, in any form that `master_scale` takes. By default it is the shipped one.
+        points: The common points scale. By default it is the cards' own, or else 600 at 50:1 with a PDO of 20.
+        grades: The master scale, as `master_scale` takes it. By default it is the cards' own, or the shipped one.
 
     Returns:
         The alignment, with its crosswalk.
@@ -40,4 +40,15 @@ def align(
         raise ScorecalError(
             'Give the cards by name, each a calibration:  align({"app": cal, "bureau": other}).'
         )
-    return Alignment(dict(cards), points or PointsScale(), master_scale(grades))
+    return Alignment(dict(cards), *common_scales(cards, points, grades))
+
+
+def common_scales(
+    cards: Mapping[str, Calibration], points: PointsScale | None, grades: Grades | None
+) -> tuple[PointsScale, MasterScale]:
+    """The scales that were given, or else the first that a card is on, or else the usual ones."""
+    points = points or next((card.points for card in cards.values() if card.points), PointsScale())
+    if grades is None:
+        ordered = sorted(cards.values(), key=lambda card: not card.assigned)
+        grades = next((card.grades for card in ordered if card.grades), None)
+    return points, master_scale(grades)

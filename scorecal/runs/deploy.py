@@ -1,28 +1,32 @@
 """Using calibrations: scoring a file, and exporting them for other systems."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar, overload
 
-from scorecal.config.file import ConfigFile, ConfigLike, DataLike
+from scorecal.config.file import ConfigFile, ConfigLike, DataLike, Tabular
 from scorecal.config.model import rows_taken_before
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, ScorecalWarning
+from scorecal.core.facts import Printed, Printout
 from scorecal.core.rule import SqlDialect
 from scorecal.core.scales import MasterScale, PointsScale
 from scorecal.exporting.card import Deployed, Deployment
 from scorecal.exporting.files import FormatName, export_files
-from scorecal.io.annotate import annotate
-from scorecal.io.source import open_source
+from scorecal.io.annotate import annotate, annotated_frame
+from scorecal.io.source import Progress, open_source
 from scorecal.runs.scoring import Scorer
 from scorecal.runs.selection import Folder, Selection, selected, write_export
 from scorecal.store.destinations import as_inputs, check_destination, inputs_of
+from scorecal.store.in_force import on_approved_scales
 from scorecal.store.results import StoredDefinition
 
+Frame = TypeVar("Frame", bound=Tabular)
 
-@dataclass(frozen=True)
-class Applied:
+
+@dataclass(frozen=True, repr=False)
+class Applied(Printed):
     """What `apply` returns.
 
     `flags` counts each card's flagged rows. `unapproved` are the config's cards that were not scored.
@@ -37,6 +41,16 @@ class Applied:
     unapproved: list[str]
     uncovered: int
     used: dict[str, int]
+
+    def _printout(self) -> Printout:
+        facts = {
+            name: ", ".join(f"{rows:,} {flag.replace('_', ' ')}" for flag, rows in sorted(flags.items()))
+            for name, flags in self.flags.items()
+        }
+        facts["portfolio PD"] = ", ".join(f"{rows:,} rows by {name}" for name, rows in self.used.items())
+        facts["no PD"] = f"{self.uncovered:,} rows belong to no card" if self.uncovered else ""
+        facts["not scored, for want of a calibration"] = ", ".join(self.unapproved)
+        return Printout(f"Wrote {self.rows:,} rows to {self.path}.", facts)
 
 
 def deployment_of(selection: Selection) -> Deployment:
@@ -100,9 +114,10 @@ def in_force(config: ConfigLike, *, out: Folder = None) -> dict[str, Calibration
         'safer'
     """
     cards = selected(ConfigFile.read(config), out, None).cards
-    return {name: card.calibration for name, card in cards.items()}
+    return {name: on_approved_scales(card) for name, card in cards.items()}
 
 
+@overload
 def apply(
     config: ConfigLike,
     data: DataLike,
@@ -110,20 +125,39 @@ def apply(
     to: str | Path,
     out: Folder = None,
     run: Folder = None,
-    progress: Callable[[float], None] | None = None,
-) -> Applied:
-    """Copy `data` to the file `to`, adding each card's PD, grade, aligned points and flag.
+    progress: Progress | None = None,
+) -> Applied: ...
+@overload
+def apply(
+    config: ConfigLike,
+    data: Frame,
+    *,
+    out: Folder = None,
+    run: Folder = None,
+    progress: Progress | None = None,
+) -> Frame: ...
+def apply(
+    config: ConfigLike,
+    data: DataLike,
+    *,
+    to: str | Path | None = None,
+    out: Folder = None,
+    run: Folder = None,
+    progress: Progress | None = None,
+) -> Any:
+    """Add each card's PD, grade, aligned points and flag to a copy of `data`.
 
     Args:
         config: A TOML file, or the same content as a dict.
         data: A file, a pattern, a list of files or a frame.
-        to: The file to write: CSV, TSV, Parquet or Excel, by its suffix.
+        to: The file to write: CSV, TSV, Parquet or Excel, by its suffix. A frame needs none.
         out: The folder of runs and approvals, in place of the config's.
         run: A run folder whose calibrations to use, approved or not, in place of those in force.
         progress: Called with the share of the data read, from 0 to 1.
 
     Returns:
-        The `path` and its number of `rows`, with counts of the rows that were flagged or not scored.
+        With `to`, the `path` and its number of `rows`, with counts of the rows that were flagged or not scored.
+        Without it, the scored frame, of the kind that was given.
 
     Raises:
         ScorecalError: Nothing is in force, a score cannot be read, a card's scores are all blank, or `to` is
@@ -140,6 +174,16 @@ def apply(
     deployment = deployment_of(selection)
     scorer, width = Scorer(deployment), len(deployment.endings())
     source = open_source(data, written.read_options())
+    if to is None:
+        if source.frame is None:
+            raise ScorecalError(
+                'Name the file to write:  to="scored.csv". Only a frame comes back as a frame.'
+            )
+        scored = annotated_frame(data, source, scorer.fields, scorer.columns, progress)
+        scorer.check()
+        for message in scorer.warnings():
+            warnings.warn(message, ScorecalWarning, stacklevel=2)
+        return scored
     check_destination(Path(to), [*as_inputs(source.files), *inputs_of(written, selection.record.log.out)])
     rows = annotate(
         source, scorer.fields, scorer.columns, Path(to), progress, width=width, check=scorer.check

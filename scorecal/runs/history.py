@@ -13,7 +13,7 @@ from scorecal.store.in_force import Record
 from scorecal.store.log import Log
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class History:
     """What `history` returns: frames, oldest first.
 
@@ -27,6 +27,15 @@ class History:
     approvals: pd.DataFrame
     unreadable: list[str]
     findings: pd.DataFrame
+
+    def __repr__(self) -> str:
+        runs = self.runs[["run", "as_of", "card", "decision", "status", "mean_pd"]]
+        approvals = self.approvals[["number", "action", "run", "by", "effective"]]
+        frames = (runs, approvals, self.findings[["card", "raised", "text"]])
+        return (
+            "\n\n".join(frame.to_string(index=False) for frame in frames if not frame.empty)
+            or "There are no runs yet."
+        )
 
     def _repr_html_(self) -> str:
         frames = (self.runs, self.approvals, self.findings)

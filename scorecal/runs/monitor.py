@@ -1,19 +1,17 @@
 """The monthly pack: what is in force against the latest data. It proposes nothing and records nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 
-from scorecal.config.data import DataSettings, LatestData
+from scorecal.config.data import LatestData
 from scorecal.config.file import ConfigFile, ConfigLike, DataLike, checked
 from scorecal.config.model import CardSettings, Config, ScaleSettings, Target, changed
 from scorecal.config.section import REFIT
 from scorecal.config.use import PortfolioSettings
 from scorecal.core.errors import ScorecalError
-from scorecal.core.labels import label_key
-from scorecal.core.outcomes import as_list
 from scorecal.data.reading import heads
 from scorecal.io.atomic import json_bytes
 from scorecal.monitoring.pack import monitored
@@ -30,10 +28,8 @@ from scorecal.runs.selection import selected
 from scorecal.runs.validate import settings_for
 from scorecal.store.destinations import inputs_of, workbook_path
 from scorecal.store.folder import now
+from scorecal.store.in_force import on_approved_scales
 from scorecal.store.results import StoredDefinition
-
-# Without any of these columns the outcomes would mean something else, so none are read.
-_FOR_OUTCOMES = ("default", "default_date", "closed_date", "date", "weight", "count", "id")
 
 
 def monitor(
@@ -75,7 +71,11 @@ def monitor(
     path = None if to is None else workbook_path(to, inputs_of(written, written.out(out)))
     approved, data = selection.cards, written.data_paths(today.data) if data is None else data
     cards = {name: _as_approved(name, card, today) for name, card in approved.items()}
-    settings, absent = _for_columns(today.data, data, next(iter(cards.values())).score)
+    settings, absent = today.data.for_columns(heads(data, today.data, next(iter(cards.values())).score))
+    if today.data.date in absent and settings.has_outcomes:
+        raise ScorecalError(
+            f'The data have outcomes but no column "{today.data.date}", so young loans would count as good.'
+        )
     if as_of is None and not settings.arrears:
         settings = LatestData.model_construct(**dict(settings))
     portfolio = PortfolioSettings(use=list(deployment_of(selection).use))
@@ -99,7 +99,7 @@ def monitor(
     )
     if path:
         write_beside(path, partial(write_pack, results, loaded.look))
-    calibrations = {name: card.calibration for name, card in approved.items()}
+    calibrations = {name: on_approved_scales(card) for name, card in approved.items()}
     return Run(None, path, calibrations, results, json_bytes(plain(results)))
 
 
@@ -128,25 +128,3 @@ def _changes(name: str, approved: Approved, today: Config) -> list[str]:
         for key, effect in changed(approved.record.definition, today.definition(name)).items()
         if effect is REFIT
     ]
-
-
-def _for_columns(settings: DataSettings, data: DataLike, score: str) -> tuple[DataSettings, list[str]]:
-    """The settings without the columns that the data lack, and those columns. All rows are monitored, of any sample."""
-    present: Mapping[str, object] = heads(data, settings, score)
-    named = {key: as_list(getattr(settings, key)) for key in (*_FOR_OUTCOMES, "segment", "exposure")}
-    named["arrears"] = [settings.arrears.column] if settings.arrears else []
-    absent = {key: [name for name in names if label_key(name) not in present] for key, names in named.items()}
-    if absent["date"] and not (absent["default"] or absent["default_date"] or absent["arrears"]):
-        raise ScorecalError(
-            f'The data have outcomes but no column "{settings.date}", so no month can be told from another.'
-        )
-    update: dict[str, object] = {key: None for key, names in absent.items() if names}
-    update |= {
-        "sample": None,
-        "segment": [name for name in named["segment"] if name not in absent["segment"]] or None,
-    }
-    if any(absent[key] for key in (*_FOR_OUTCOMES, "arrears")):
-        update |= dict.fromkeys(("default", "default_at", "default_date", "closed_date", "arrears"))
-    if absent["date"]:
-        update["exclude"] = []
-    return settings.model_copy(update=update), [name for names in absent.values() for name in names]

@@ -34,7 +34,7 @@ from scorecal.store.folder import (
     write_folder,
 )
 from scorecal.store.history import past_of
-from scorecal.store.in_force import Record, config_places
+from scorecal.store.in_force import Record, config_places, on_approved_scales
 from scorecal.store.log import LOG
 from scorecal.store.overrides import SPREAD, SPREAD_FILE, spread_of
 from scorecal.store.results import RESULTS
@@ -119,10 +119,11 @@ def run(
         **vars(analysis.findings), run=facts, config=settings, history=past, confirmed=inputs.confirmed
     )
     files[RESULTS_FILE] = RESULTS.to_bytes(plain(results))
+    calibrations = {name: on_approved_scales(card) for name, card in analysis.approved().items()}
     if dry_run:
         if report:
             write_beside(report, partial(write_report, results, analysis.calibrations, look))
-        return Run(None, report, analysis.calibrations, results, files[RESULTS_FILE])
+        return Run(None, report, calibrations, results, files[RESULTS_FILE])
     manifest = {
         "created": time,
         "summary": {"as_of": results.as_of, "cards": _headlines(results)},
@@ -133,7 +134,7 @@ def run(
     }
     write_folder(folder, files, partial(write_report, results, analysis.calibrations, look), manifest)
     record.log.renew_copy()
-    return Run(folder, folder / REPORT_FILE, analysis.calibrations, results, files[RESULTS_FILE])
+    return Run(folder, folder / REPORT_FILE, calibrations, results, files[RESULTS_FILE])
 
 
 def _located(read: Portfolio | Joined, folder: Path) -> list[Json]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from scorecal.config.file import ConfigFile, DataLike
 from scorecal.core.errors import ScorecalError
+from scorecal.core.facts import Printed, Printout
 from scorecal.core.wording import Sentence
 from scorecal.io.files import sha256
 from scorecal.results.plain import plain
@@ -26,9 +27,11 @@ from scorecal.store.manifests import Located
 # Another processor or library version may round differently, and an iterative fit then stops elsewhere.
 _TOLERANCE = 1e-6
 
+_MOST_DIFFERENCES = 20
 
-@dataclass(frozen=True)
-class Verification:
+
+@dataclass(frozen=True, repr=False)
+class Verification(Printed):
     """What `verify` returns.
 
     `differences` is empty when all is well. If the figures were not `recomputed`, `note` says why.
@@ -45,6 +48,13 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _printout(self) -> Printout:
+        if not self.ok:
+            shown = {str(number): line for number, line in enumerate(self.differences[:_MOST_DIFFERENCES], 1)}
+            return Printout(f"Differences found: {len(self.differences):,}", shown)
+        title = f"All {self.files} files match their hashes, and the calibrations give the PDs that were reported."
+        return Printout(f"{title}\n{self.note or 'Every figure recomputes from the data.'}", {})
 
 
 def verify(

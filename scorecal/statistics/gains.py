@@ -1,6 +1,6 @@
 """What a ranking gains: the cumulative accuracy profile (CAP), and what an input adds to the PDs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,13 @@ from scipy.special import chdtrc, expit, xlogy
 
 from scorecal.core.arguments import takes_weight
 from scorecal.core.arrays import Floats
+from scorecal.core.facts import Printout
 from scorecal.core.logistic import solve_shift
 from scorecal.core.outcomes import OutcomeCoding
 from scorecal.core.score import log_odds_of
 from scorecal.statistics.backtest import Groups, groups_by, groups_of
 from scorecal.statistics.evaluation import forecast_table
+from scorecal.statistics.hypothesis import HypothesisTest, figure
 
 GAINS_BANDS = 10
 
@@ -80,18 +82,25 @@ def gains(
     return pd.DataFrame(gains_of(groups), index=names[::-1])
 
 
-@dataclass(frozen=True)
-class MarginalInformation:
-    """The marginal information `value` of an input, each bin's `delta`, and the likelihood-ratio test.
-
-    A small `p_value` says that the bins' default rates differ from their PDs by more than one common shift.
-    """
+@dataclass(frozen=True, repr=False)
+class MarginalInformation(HypothesisTest):
+    """The marginal information `value` of an input, each bin's `delta`, and the likelihood-ratio test."""
 
     value: float
     statistic: float
     df: int
     p_value: float
     delta: dict[object, float]
+
+    name = "Marginal information"
+    hypothesis = "the input says no more about default than the PDs do"
+    alternative = "its bins differ from their PDs by more than one common shift"
+
+    def _printout(self) -> Printout:
+        statistic = f"chi-squared = {figure(self.statistic)}, on {self.df} degrees of freedom"
+        value = f"{figure(self.value)}, against the usual threshold of {MARGINAL_INFORMATION}"
+        table = pd.DataFrame(self.delta.items(), columns=["bin", "delta"])
+        return replace(self._shown(statistic, self.p_value, value=value), table=table)
 
 
 def information_of(groups: Groups, names: list[object]) -> MarginalInformation:

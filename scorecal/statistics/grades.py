@@ -21,6 +21,9 @@ from scorecal.statistics.evaluation import forecast_table
 
 # Designed grades are made of this many bands of equal size, so the smallest holds about 0.5% of the book.
 _BANDS = 200
+
+# No designed grade should hold more than this share of the book.
+MAX_SHARE = 0.25
 # Neighbouring grades must differ at this one-sided level, which is that of a run's amber light.
 _LEVEL = 0.05
 # The cost of a share of the book beyond `max_share`. It outweighs any gain in log-loss, which is below 1.
@@ -48,7 +51,7 @@ def design_scale(
     pds: ArrayLike,
     default: ArrayLike | None = None,
     grades: int = 10,
-    max_share: float = 0.25,
+    max_share: float = MAX_SHARE,
     *,
     weight: ArrayLike | None = None,
     count: ArrayLike | None = None,
@@ -139,12 +142,14 @@ def _numbered(bounds: list[float], pds: tuple[float, ...] | None = None) -> Mast
     return MasterScale(tuple(str(number + 1) for number in range(len(bounds) + 1)), (*bounds, 1.0), pds)
 
 
-def designed(table: ScoreTable, grades: int, max_share: float, level: float = _LEVEL) -> MasterScale | None:
+def designed(
+    table: ScoreTable, grades: int, max_share: float, level: float = _LEVEL, most_bands: int = _BANDS
+) -> MasterScale | None:
     """The scale of `design_scale` for a table keyed by PD, or None if no two grades differ at the one-sided `level`."""
     # Among so many possible bounds, one would pass by chance even if the PDs did not rank at all.
     if not 0 < table.rate < 1 or rank_z(table) <= -ndtri(level):
         return None
-    bands = table.band_starts(_BANDS)
+    bands = table.band_starts(most_bands)
     # PDs that differ only by rounding are tied.
     bands = bands[(bands == 0) | (table.score[bands] > table.score[bands - 1] * (1 + 1e-9))]
     starts = bands[_best_starts(table.averaged(bands), grades, max_share, level)]

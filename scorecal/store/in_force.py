@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scorecal.config.file import ConfigFile
+from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError
+from scorecal.core.scales import PointsScale
 from scorecal.results.reference import ApprovalNote, Approved, ApprovedRecord, unobserved
 from scorecal.store.calibrations import CALIBRATION
 from scorecal.store.decisions import DECISION_FILE, DecisionFolder
 from scorecal.store.folder import CONFIG_FILE, RunFolder, digest, whereabouts
 from scorecal.store.log import LOG, Approval, Log
+from scorecal.store.results import StoredDefinition
 
 Source = RunFolder | DecisionFolder
 
@@ -191,4 +194,13 @@ def _not_yours(written: ConfigFile, out: Path, card: str, other: Path) -> str:
         "Add one line under [output]:\n"
         f'  folder = "reports-{name}"  if this is another portfolio, or\n'
         f'  record_of = "{other.as_posix()}"  if it is the same one, and the config was renamed, moved or copied.'
+    )
+
+
+def on_approved_scales(card: Approved) -> Calibration:
+    """The calibration, on the scales of its approval. Its file may be older than those."""
+    known = StoredDefinition.model_validate(card.record.definition)
+    points = PointsScale(**known.points_scale.model_dump())
+    return card.calibration.on_scales(
+        points=points, grades=None if card.calibration.assigned else known.master_scale
     )

@@ -14,6 +14,7 @@ from scorecal.core.score import log_odds_of
 from scorecal.core.table import ScoreTable
 from scorecal.results.level import Margin
 from scorecal.results.reference import Approved, MeanPds
+from scorecal.statistics.grades import grade_means
 from scorecal.store.folder import RunFolder
 from scorecal.store.results import StoredDefinition
 from scorecal.store.schema import FileKind, Schema
@@ -86,8 +87,13 @@ def at_level(run: RunFolder, card: str, proposal: Approved, level: float) -> Ove
         moved = moved.stepped(Step("margin" if position else "target", shift, mean))
         log_odds = log_odds + shift
     floor, scale = proposal.calibration.floor, MasterScale.of(known.master_scale)
-    pds = np.maximum(expit(log_odds), floor or 0)
+    final, pds = replace(moved, floor=floor), np.maximum(expit(log_odds), floor or 0)
+    if assigned := proposal.calibration.assigned:
+        final = final.assign(
+            grade_means(scale, pds, shares) if proposal.record.definition["assign"] == "mean" else assigned
+        )
+        pds = np.maximum(final.assigned or (), floor or 0)[scale.positions(pds)]
     by_grade = dict(
         zip(scale.names, np.bincount(scale.positions(pds), shares, len(scale)).tolist(), strict=True)
     )
-    return Override(replace(moved, floor=floor), margins, by_grade, MeanPds(level, float(shares @ pds)))
+    return Override(final, margins, by_grade, MeanPds(level, float(shares @ pds)))

@@ -4,9 +4,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from pytest import approx
 
 import scorecal as sc
 from scorecal.config.data import DataKeywords, DataSettings
+from tests import support
 
 PROMISED = sc.PointsScale(600, 50, 20).calibration()
 
@@ -18,9 +20,9 @@ def loans(rows=8000, odds=50, pdo=20, seed=3):
     return pd.DataFrame({"points": points, "bad": (random.random(rows) < pds).astype(int)})
 
 
-def read(path):
+def read(found):
     """Each sheet's rows, without their empty cells."""
-    book = openpyxl.load_workbook(path, read_only=True)
+    book = openpyxl.load_workbook(found, read_only=True)
     rows = {
         sheet.title: [[cell for cell in row if cell is not None] for row in sheet.values] for sheet in book
     }
@@ -28,8 +30,8 @@ def read(path):
     return {name: list(filter(None, lines)) for name, lines in rows.items()}
 
 
-def headline(path):
-    return next(line[1:] for line in read(path)["Summary"] if line[0] == "points")
+def headline(found):
+    return next(line[1:] for line in read(found)["Summary"] if line[0] == "points")
 
 
 def test_the_figures_are_those_of_the_given_pds_on_the_given_rows(tmp_path, monkeypatch):
@@ -42,7 +44,7 @@ def test_the_figures_are_those_of_the_given_pds_on_the_given_rows(tmp_path, monk
     assert (finding, defaults) == ("Level is off", bad.sum())
     expected = bad.mean(), pds.mean(), ((pds - bad) ** 2).mean(), -np.log(pds.where(bad == 1, 1 - pds)).mean()
     assert (rate, mean, brier, loss) == pytest.approx(expected, rel=1e-9)
-    assert [path.name for path in tmp_path.iterdir()] == ["validation.xlsx"]
+    assert [found.name for found in tmp_path.iterdir()] == ["validation.xlsx"]
 
 
 @pytest.mark.parametrize(
@@ -52,9 +54,9 @@ def test_the_figures_are_those_of_the_given_pds_on_the_given_rows(tmp_path, monk
 def test_the_finding_follows_the_truth_and_nothing_is_proposed_or_approved(book, finding, tmp_path):
     frame = loans(**book).assign(month=lambda frame: "2024-0" + (frame.index % 9 + 1).astype(str))
     settings = {"default": "bad", "date": "month", "all_mature": True}
-    path = sc.validate({"points": PROMISED}, frame, to=tmp_path / "v.xlsx", **settings)
-    said = " ".join(str(cell) for lines in read(path).values() for line in lines for cell in line)
-    assert headline(path)[0] == finding
+    found = sc.validate({"points": PROMISED}, frame, to=tmp_path / "v.xlsx", **settings)
+    said = " ".join(str(cell) for lines in read(found).values() for line in lines for cell in line)
+    assert headline(found)[0] == finding
     assert re.findall(r".{20}(?:[Pp]ropos|[Aa]pprov|in force).{20}", said) == []
 
 
@@ -79,7 +81,7 @@ def test_grades_special_codes_and_counts_are_read_as_the_calibration_reads_them(
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"cards": PROMISED}, "under the name of its score's column"),
+        ({"cards": PROMISED}, "calibrations by name"),
         ({"cards": {"pints": PROMISED}}, "pints"),
         ({"wieght": "w"}, 'no setting "wieght". Did you mean "weight"'),
         ({"to": "v.csv"}, "cannot be the workbook"),
@@ -94,14 +96,38 @@ def test_a_mistake_is_named_and_nothing_is_written(change, message, tmp_path, mo
 
 
 def test_the_workbook_never_replaces_the_data(tmp_path):
-    loans(300).to_excel(path := tmp_path / "loans.xlsx", index=False)
-    before = path.read_bytes()
+    loans(300).to_excel(found := tmp_path / "loans.xlsx", index=False)
+    before = found.read_bytes()
     with pytest.raises(sc.ScorecalError, match="be read as, the data"):
-        sc.validate({"points": PROMISED}, path, default="bad", to=path)
-    assert path.read_bytes() == before
+        sc.validate({"points": PROMISED}, found, default="bad", to=found)
+    assert found.read_bytes() == before
 
 
 def test_every_data_setting_is_a_keyword():
-    assert set(DataKeywords.__annotations__) == set(DataSettings.model_fields) - {"path"} | {
+    assert set(DataKeywords.__annotations__) == set(DataSettings.model_fields) - {"found"} | {
         "probation_months"
     }
+
+
+def test_old_and_new_are_compared_on_one_score_against_reference_rows(tmp_path):
+    earlier, rows = support.loans(20_000, seed=2)[["points", "bad"]], support.loans(20_000, seed=3)
+    rows["points"] = (
+        (rows["points"] + np.random.default_rng(0).normal(20, 40, len(rows))).round().clip(470, 670)
+    )
+    cards = {
+        "old": sc.fit(earlier["points"], earlier["bad"]),
+        "new": sc.fit(rows["points"][:9000], rows["bad"][:9000]),
+    }
+    found = sc.validate(cards, rows, score="points", default="bad", reference=earlier, to=tmp_path / "v.xlsx")
+    for name, card in cards.items():
+        assert found.summary.loc[name, "brier"] == approx(
+            ((card.predict(rows["points"]) - rows["bad"]) ** 2).mean()
+        )
+    lights = found.tables["lights"].set_index(["card", "test"])["status"]
+    assert lights["old", "stability"] == lights["old", "ranking"] == "red"
+    declared = sc.validate(
+        cards, rows, score={"old": "points", "new": "points"}, default="bad", initial_auc=0.6, to=None
+    )
+    assert declared.report is None and set(
+        declared.tables["lights"].query("test == 'ranking'")["status"]
+    ) == {"green"}

@@ -233,6 +233,10 @@ class Report(Pages[Results]):
         return any(card.action != "keep" or has_new_margins(card) for card in self.cards.values())
 
     @property
+    def is_routine(self) -> bool:
+        return not (self.given or self.changes_pds)
+
+    @property
     def is_dry_run(self) -> bool:
         return not (self.given or self.results.run.name)
 
@@ -269,8 +273,8 @@ class Report(Pages[Results]):
         )
 
     def detail(self, key: str, /, **values: Any) -> Heading:
-        """The heading of a last section, which a brief report prints only if there is room."""
-        return Heading(self.words(key, **values), optional=self.is_brief)
+        """The heading of a last section, which a brief or a routine report prints only if there is room."""
+        return Heading(self.words(key, **values), optional=self.is_brief or self.is_routine)
 
     def link(self, card: str) -> Link:
         return Link(self.tabs[card], self.label(card))

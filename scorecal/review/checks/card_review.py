@@ -20,7 +20,7 @@ from scorecal.review.card import Card
 from scorecal.review.evidence import slope_variance
 from scorecal.review.holdout import Split
 from scorecal.review.lights import LightPolicy
-from scorecal.review.measures import centre_of, keyed_by_pd
+from scorecal.review.measures import centre_of, is_padded, keyed_by_pd
 from scorecal.review.pipeline import Levelled
 
 
@@ -135,7 +135,7 @@ def review_of(levelled: Levelled, tested: Calibration, split: Split | None) -> C
         policy,
         correlation=policy.asset_correlation if policy.correlated_lights in ("always", basis) else 0.0,
         fitted=test_sample.role == "fitted",
-        prudent=basis in ("curve", "long_run") or tested.best_estimate() is not tested,
+        prudent=basis in ("curve", "long_run") or is_padded(tested),
     )
     earlier, current = _populations(card, split)
     if reference and reference.mix.size:

@@ -13,6 +13,7 @@ from scorecal.results.level import Cycle, CycleGrade, CycleYear
 from scorecal.results.lights import Light
 from scorecal.review.checks.card_review import CardReview, CheckResult
 from scorecal.review.lights import overall
+from scorecal.review.measures import is_padded
 from scorecal.review.months import monthly, yearly
 from scorecal.statistics.backtest import Groups, groups_of
 from scorecal.statistics.cycle import asset_correlation
@@ -90,9 +91,7 @@ def _grades(review: CardReview, sums: np.ndarray, shares: np.ndarray) -> list[Cy
             )
         )
     # These rows are the ones that set the level, so the test can raise an alarm but never give a pass.
-    light_policy = replace(
-        review.light_policy, fitted=True, prudent=review.tested.best_estimate() is not review.tested
-    )
+    light_policy = replace(review.light_policy, fitted=True, prudent=is_padded(review.tested))
     grades = []
     for row, alone, adjusted in zip(
         figures, p_values, light_policy.adjusted(np.array(p_values)), strict=True

@@ -18,12 +18,12 @@ _RETIRED = 0.05
 
 
 def check(review: CardReview) -> tuple[Discrimination, CheckResult]:
-    """The card's Gini against its reference. On best estimates, since a floor would tie the safest."""
+    """The card's Gini against its reference. On best estimates, since a floor or grades would tie PDs."""
     if (found := review.levelled.evidence.ranking) is None:
         test_sample = replace(
             review.test_sample, parts=[(rows, pds.best_estimate()) for rows, pds in review.test_sample.parts]
         )
-        keyed = test_sample.table() if review.tested.floor else review.test_table
+        keyed = test_sample.table() if review.tested.floor or review.tested.assigned else review.test_table
         found = against_reference(
             keyed,
             months_of(test_sample.cells, test_sample.strata),
@@ -78,7 +78,10 @@ def _is_retired(review: CardReview) -> bool:
 
 def _unranked(review: CardReview, tested: Discrimination) -> Light | None:
     """A score that the whole sample does not show to rank, or that has clearly ceased to on the rows under test."""
-    policy, whole = review.config.policy, ranking(keyed_by_pd(review.card.cohorts.table, review.tested))
+    policy, whole = (
+        review.config.policy,
+        ranking(keyed_by_pd(review.card.cohorts.table, review.tested.unassigned())),
+    )
     if review.card.cohorts.table.defaults < policy.least_expected or np.isnan(whole.auc):
         return None
     p_value = float(ndtr((0.5 - whole.auc) / whole.auc_se)) if whole.auc_se > 0 else float(whole.auc <= 0.5)

@@ -1,20 +1,31 @@
-"""Whether neighbouring grades differ, and segments within a grade are alike, on the calibration sample."""
+"""Whether neighbouring grades differ and segments within a grade are alike, and what assigning PDs does."""
+
+from itertools import groupby
 
 import numpy as np
 from scipy.special import ndtr
 
 from scorecal.config.model import Config
+from scorecal.config.policy import Policy
 from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.scales import MasterScale
 from scorecal.core.table import ScoreTable
+from scorecal.core.wording import phrase
 from scorecal.results.lights import Light, worst
-from scorecal.results.use import Neighbours, Soundness, Unlike
+from scorecal.results.use import Assigned, AssignedGrade, Neighbours, Soundness, SuggestedGrade, Unlike
 from scorecal.review.card import Card
 from scorecal.review.checks.backtests import by_grade
 from scorecal.review.lights import LightPolicy
 from scorecal.review.measures import keyed_by_pd
 from scorecal.statistics.binomial import merged_starts, neighbours_z, two_rates_z
+from scorecal.statistics.grades import MAX_SHARE, designed
+
+# A suggested scale is cut from fewer bands than `design_scale` takes, which is a tenth of the work.
+_SUGGESTED_BANDS = 50
+
+# So many neighbouring grades that err one way are flagged. A gap under the second figure has no direction.
+_RUN_OF_GRADES, _NO_GAP = 3, 0.01
 
 
 def soundness(card: Card, final: Calibration) -> Soundness:
@@ -41,7 +52,51 @@ def soundness(card: Card, final: Calibration) -> Soundness:
         [list(scale.names[places[start] : places[end - 1] + 1]) for start, end in runs if end - start > 1],
         len(starts),
         *_alike(keyed, config),
+        _suggested(keyed_by_pd(cohorts.table, final.unassigned()), config)
+        if len(starts) < len(places)
+        else [],
     )
+
+
+def _suggested(keyed: ScoreTable, config: Config) -> list[SuggestedGrade]:
+    scale = designed(keyed, len(config.scale.grades), MAX_SHARE, config.policy.amber_level, _SUGGESTED_BANDS)
+    if scale is None:
+        return []
+    groups = by_grade(keyed, scale)[0]
+    shares, rates = (groups.weight / keyed.total).tolist(), groups.rate.tolist()
+    return list(map(SuggestedGrade, scale.names, scale.upper, scale.checked_pds(), shares, rates))
+
+
+def assigned_against_fitted(window: ScoreTable, final: Calibration, policy: Policy) -> Assigned | None:
+    """By grade and overall (ECB guide to internal models, 2025). Both PDs are after margins and floor."""
+    if not (final.assigned and final.grades):
+        return None
+    groups, places, _ = by_grade(keyed_by_pd(window, final.unassigned()), final.grades)
+    pds, shares = np.maximum(final.assigned, final.floor or 0)[places], groups.weight / window.total
+    gaps, names = pds / groups.pds - 1, [final.grades.names[at] for at in places]
+    figures = (
+        groups.rows.round().astype(int),
+        shares,
+        groups.pds,
+        pds,
+        gaps,
+        np.abs(gaps) > policy.material_grade_gap,
+    )
+    grades = list(map(AssignedGrade, names, *(column.tolist() for column in figures)))
+    fitted, assigned = float(shares @ groups.pds), float(shares @ pds)
+    is_material, flags = abs(assigned / fitted - 1) > policy.material_gap, []
+    if is_material:
+        flags.append(phrase("assigned.overall", assigned=assigned, fitted=fitted))
+    if off := [row.grade for row in grades if row.material]:
+        flags.append(phrase("assigned.grades", grades=", ".join(off), gap=policy.material_grade_gap))
+    for sign, group in groupby(grades, key=lambda row: np.sign(row.gap) * (abs(row.gap) > _NO_GAP)):
+        if sign and len(run := list(group)) >= _RUN_OF_GRADES:
+            flags.append(
+                phrase(
+                    "assigned.above" if sign > 0 else "assigned.below", first=run[0].grade, last=run[-1].grade
+                )
+            )
+    return Assigned(fitted, assigned, assigned / fitted - 1, is_material, grades, flags)
 
 
 def _by_grade(keyed: ScoreTable, scale: MasterScale) -> Floats:

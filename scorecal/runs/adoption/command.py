@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scorecal.config.file import ConfigFile, ConfigLike, day_of
-from scorecal.config.model import Config, Definition
+from scorecal.config.model import Config, Definition, ScaleSettings
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, listing, suggestion
 from scorecal.io.atomic import make_folder
@@ -108,9 +108,13 @@ def adopt(
         adopted = forms.from_line(intercept, slope, score) if is_line else forms.from_promise(name, own)
     adopted = forms.with_special(adopted, pds)
 
-    day = seen.isoformat() if seen else None
+    day, definition = (
+        seen.isoformat() if seen else None,
+        _definition(settings, name, adopted.unassigned(), with_margins),
+    )
+    adopted = _assigned(adopted, settings.scale)
     facts: Json = {
-        "definition": _definition(settings, name, adopted, with_margins),
+        "definition": definition,
         "margins": [],
         "seen_until": day and day[:7],
     }
@@ -148,6 +152,23 @@ def _card(settings: Config, card: str | None) -> str:
     if card is not None and card not in settings.cards:
         raise ScorecalError(f'The config has no card "{card}".{suggestion(str(card), settings.cards)}')
     return card or next(iter(settings.cards))
+
+
+def _assigned(adopted: Calibration, scale: ScaleSettings) -> Calibration:
+    """Under `assign`, the adopted PDs pick the grades. PDs that came assigned must be those of the config."""
+    if scale.assign == "mean":
+        raise ScorecalError(
+            'An adoption reads no data, so it cannot take  assign = "mean". Give the PDs of the grades that are in '
+            'production in a column "pd" of the master scale, with  assign = "table".'
+        )
+    found = adopted.assign("table", grades=scale.master) if scale.assign else adopted.unassigned()
+    came = adopted.assigned, adopted.grades and adopted.grades.upper
+    if adopted.assigned and came != (found.assigned, scale.master.upper):
+        raise ScorecalError(
+            "The calibration gives each account its grade's PD, but not as the config does. Give its grades and their "
+            'PDs as the master scale under [scale], with  assign = "table".'
+        )
+    return found
 
 
 def _definition(settings: Config, name: str, adopted: Calibration, with_margins: bool | None) -> Definition:

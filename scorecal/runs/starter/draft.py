@@ -27,12 +27,16 @@ _MOST_FILES = 60
 _MOST_CELLS = 5_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Starter:
     """The config that was written, and what was guessed or is left to do, a sentence each."""
 
     path: Path
     guesses: list[str]
+
+    def __repr__(self) -> str:
+        closing = f"Wrote {self.path}. Check it and settle any TO DO, then:  scorecal run {self.path}"
+        return "\n".join([*self.guesses, "", closing])
 
 
 def init(

@@ -42,7 +42,7 @@ def alignment(r: Report) -> Sheet:
         blocks += [_agreement(r, group) for group in in_groups(names, _CARDS_IN_A_TABLE // 2)]
         said = r.by_card(lambda card: r.words(f"summary.tested.{card.backtests.role}"))
         blocks.append(Text(r.sentences([*said, r.words("alignment.agreement_note")]), "note"))
-    blocks += [r.heading("alignment.crosswalk"), *crosswalk(r)]
+    blocks += [Heading(r.words("alignment.crosswalk"), optional=r.is_routine), *crosswalk(r)]
     if len(names) > 1:
         blocks += [Heading(r.words("alignment.pdo"), optional=True), _pdo(r), r.note("alignment.pdo_note")]
     if r.given or len(names) > CARDS_IN_A_CHART:  # Otherwise the committee's paper has the chart.

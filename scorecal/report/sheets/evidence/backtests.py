@@ -1,7 +1,8 @@
 """Back-tests: PDs against outcomes, and the tests of ranking and stability."""
 
-from scorecal.report.content import Block, Column, Format, Number, Row, Sheet, Table, Text, Value
+from scorecal.report.content import Block, Column, Format, Heading, Number, Row, Sheet, Table, Text, Value
 from scorecal.report.sheets.context import AnyPages, Report, differ, is_defined, is_level_given, short
+from scorecal.report.sheets.evidence.grades import suggested
 from scorecal.report.sheets.evidence.regrading import grade_matrix
 from scorecal.report.sheets.evidence.segments import segment_name
 from scorecal.results.card import CardResult
@@ -25,10 +26,14 @@ def backtests(r: Report) -> Sheet:
     for name, card in r.cards.items():
         blocks += [r.heading("backtests.groups", card=r.label(name)), groups_table(r, card.backtests)]
     blocks += [r.note("backtests.note")]
-    blocks += [r.heading("backtests.further"), _others(r), *soundness(r)]
+    blocks += [
+        Heading(r.words("backtests.further"), optional=r.is_routine and len(r.cards) > 1),
+        _others(r),
+        *soundness(r),
+    ]
     for name, card in r.cards.items():
         blocks += _migration(r, name, card.migration) if card.migration else []
-    return r.sheet("backtests", blocks)
+    return r.sheet("backtests", blocks + suggested(r))
 
 
 def _role(r: Report, card: CardResult) -> str:

@@ -46,7 +46,7 @@ def methods(r: Report) -> Sheet:
             if any("keep" in c.held_out.forecasts for c in r.cards.values()):
                 said.append(r.words("methods.periodic"))
             blocks += [
-                r.heading("methods.gaps"),
+                Heading(r.words("methods.gaps"), optional=True),
                 _table(r, others, gaps, _gaps),
                 Text(r.sentences(said), "note"),
             ]
@@ -65,7 +65,7 @@ def methods(r: Report) -> Sheet:
             chart for name, card in r.cards.items() if (chart := reliability_chart(r, card, r.label(name)))
         ]
         blocks += [r.heading("card.reliability_chart"), *map(Charts, in_groups(charts, 2))]
-    return r.sheet("methods", blocks, screen=not (r.given or r.changes_pds))
+    return r.sheet("methods", blocks)
 
 
 def _table(

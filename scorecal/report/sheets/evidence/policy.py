@@ -1,6 +1,6 @@
 """Policy: the thresholds, tests and rules behind the lights and decisions."""
 
-from scorecal.report.content import Block, Heading, Lamp, Sheet, Table, Value
+from scorecal.report.content import Block, Lamp, Sheet, Table, Value
 from scorecal.report.sheets.context import Report
 
 
@@ -14,7 +14,7 @@ def policy(r: Report) -> Sheet:
     rules = [
         [words(f"verdict.{key}"), words(f"policy.rule.{key}", **settings)]
         for key in r.keys("policy.rule")
-        if not (r.given and key in ("initial", "redevelop"))
+        if not (r.given and key == "initial")
     ]
     cards = r.cards.values()
     absent = {
@@ -41,7 +41,7 @@ def policy(r: Report) -> Sheet:
         r.note("policy.decisions_note", level=r.config.policy.decision_level),
         r.heading("policy.thresholds"),
         Table(r.columns(setting="text", value="general", meaning="prose"), thresholds),
-        Heading(r.words("policy.tests"), optional=r.is_brief or not (r.given or r.changes_pds)),
+        r.detail("policy.tests"),
         Table(r.columns(test="text", hypothesis="prose"), tests),
     ]
     return r.sheet("policy", blocks, tab="muted")

@@ -36,10 +36,11 @@ def outcomes(r: Pack) -> Sheet | None:
     said += [r.words("outcomes.early_note")] if any(one.early for one in cards.values()) else []
     blocks: list[Block] = [_overview(r, cards), Text(r.sentences(said), "note")]
     charts = [chart for name, one in cards.items() if (chart := _vintages(r, name, one.vintages))]
-    blocks += [*map(Charts, in_groups(charts, 2)), *([r.note("outcomes.vintages_note")] if charts else [])]
+    blocks += [Charts(charts[:2]), r.note("outcomes.vintages_note")] if charts else []
     for place, (name, one) in enumerate(cards.items()):
-        heading = Heading(r.words("backtests.groups", card=r.label(name)), optional=len(cards) > 1)
+        heading = Heading(r.words("backtests.groups", card=r.label(name)), optional=place > 0)
         blocks += [heading, groups_table(r, one.backtests), *([] if place else [r.note("outcomes.note")])]
+    blocks += map(Charts, in_groups(charts[2:], 2))
     return r.sheet("outcomes", blocks)
 
 

@@ -31,10 +31,17 @@ def _bins(r: Pack, name: str) -> Table | None:
     if not (stability := r.results.cards[name].stability):
         return None
     grades = r.config.cards[name].grades
-    rows: list[list[Value]] = [
-        [r.bin_name(one, grades), one.reference, one.current] for one in stability.bins
-    ]
-    return Table(r.columns(score="text", reference="percent", latest="percent"), rows)
+    rows: list[list[Value]] = []
+    for one in stability.bins:
+        start = (
+            r.bin_name(one, grades)
+            if one.group or grades
+            else f"{one.start:.5g}"
+            if one.start is not None
+            else None
+        )
+        rows.append([start or r.words("pack.lowest"), one.reference, one.current])
+    return Table(r.columns(from_score="text", reference="percent", latest="percent"), rows)
 
 
 def _grades(r: Pack, name: str) -> Chart:

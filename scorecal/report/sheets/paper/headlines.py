@@ -87,6 +87,8 @@ def _was_better(held: HeldOut) -> bool:
 def _in_use(r: Report) -> list[str]:
     """The portfolio's PD, challengers, and segments that are shown to need levels of their own."""
     said = [portfolio.verdict(r, r.results.portfolio)] if r.results.portfolio else []
+    if off := [name for name, card in r.cards.items() if card.assigned and card.assigned.material]:
+        said.append(r.words("summary.assigned_gap", cards=r.named(off)))
     said += [r.words("summary.unaligned")] if r.results.alignment.light.alarming else []
     for name, card in r.cards.items():
         if card.challenge:

@@ -43,7 +43,17 @@ _ORDER = (
         "mix_and_risk",
         "observed",
     ),
-    *("target", "best_estimate", "margin_A", "margin_B", "margin_C", "margin_held", "floor", "final"),
+    *(
+        "target",
+        "best_estimate",
+        "margin_A",
+        "margin_B",
+        "margin_C",
+        "margin_held",
+        "floor",
+        "assigned",
+        "final",
+    ),
 )
 
 
@@ -123,7 +133,7 @@ def _spans(card: CardResult) -> list[Span]:
         rest = spans[[span.name for span in spans].index("best_estimate") :]
         spans = [*(start if is_defined(moves.approved) else []), *since, *rest]
     idle = {span.name for span in spans if span.name in ("target", "floor") and abs(span.move or 0) < 0.05}
-    idle |= {"final"} if "floor" in idle and not _has_margins(card) else set()
+    idle |= {"final"} if "floor" in idle and not (_has_margins(card) or card.assigned) else set()
     return [span for span in spans if span.level is not None and span.name not in idle]
 
 

@@ -131,6 +131,8 @@ def _notes(r: Report, in_full: bool) -> str:
     sentences += ([r.words("summary.padded")] if r.is_padded else []) + (
         [r.words("summary.see_cards")] if not in_full else []
     )
+    if any(card.assigned for card in cards):
+        sentences.append(r.words("summary.assigned"))
     if any(card.level.short_history for card in cards):
         sentences.append(r.words("summary.short_history"))
     if not data.has_default_dates:

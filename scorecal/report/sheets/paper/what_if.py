@@ -57,12 +57,12 @@ def _moves(card: CardResult) -> list[SegmentMove]:
 
 
 def carriers(r: Report, card: CardResult) -> str:
-    """The segments with the largest parts of the moves in mix and in risk."""
+    """The segments with the largest parts of the move in mix, and of the gap that calls for a move in risk."""
     said = []
-    for cause in ("mix", "risk") if card.attribution else ():
-        total = getattr(card.attribution, cause)
+    for cause in ("mix", "gap"):
         moves = [one for one in _moves(card) if is_defined(getattr(one, cause))]
-        if moves and abs(total) > _LEAST_MOVE * card.mean_pd:
+        total = sum(getattr(one, cause) for one in moves if one.column == moves[0].column)
+        if abs(total) > _LEAST_MOVE * card.mean_pd:
             most = max(moves, key=lambda one: getattr(one, cause) * total)
             figures = {"part": getattr(most, cause) * 10_000, "total": total * 10_000, "share": most.share}
             said.append(r.words(f"what_if.carries.{cause}", segment=segment_name(r, most.segment), **figures))
