@@ -11,7 +11,6 @@ import numpy as np
 
 from scorecal.config.file import ConfigFile, DataLike
 from scorecal.core.errors import ScorecalError
-from scorecal.core.facts import Printed, Printout
 from scorecal.core.wording import Sentence
 from scorecal.io.files import sha256
 from scorecal.results.plain import plain
@@ -31,7 +30,7 @@ _MOST_DIFFERENCES = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Verification(Printed):
+class Verification:
     """What `verify` returns.
 
     `differences` is empty when all is well. If the figures were not `recomputed`, `note` says why.
@@ -49,12 +48,13 @@ class Verification(Printed):
     def __bool__(self) -> bool:
         return self.ok
 
-    def _printout(self) -> Printout:
+    def __repr__(self) -> str:
         if not self.ok:
-            shown = {str(number): line for number, line in enumerate(self.differences[:_MOST_DIFFERENCES], 1)}
-            return Printout(f"Differences found: {len(self.differences):,}", shown)
+            lines = [f"Difference: {line}" for line in self.differences[:_MOST_DIFFERENCES]]
+            more = len(self.differences) - _MOST_DIFFERENCES
+            return "\n".join([*lines, f"and {more:,} more."] if more > 0 else lines)
         title = f"All {self.files} files match their hashes, and the calibrations give the PDs that were reported."
-        return Printout(f"{title}\n{self.note or 'Every figure recomputes from the data.'}", {})
+        return f"{title}\n{self.note or 'Every figure recomputes from the data.'}"
 
 
 def verify(

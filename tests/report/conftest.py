@@ -81,6 +81,7 @@ def runs(tmp_path_factory):
     configs = {"every kind": every_kind(), "weighted": weighted(), "hostile": hostile(frame)}
     configs["chinese"] = weighted() | {"output": {"language": "zh"}}
     configs["segments"] = by_segment(frame)
+    configs["assigned"] = configs["segments"] | {"scale": {"floor": 0.005, "assign": "mean"}}
     made = {name: sc.run(config, data=frame, out=folder / name) for name, config in configs.items()}
     return made | {"first": first, "later": later}
 

@@ -21,15 +21,16 @@ def lines(run, sheet):
     return [cells for row in opened(run.report)[sheet].values if (cells := [c for c in row if c is not None])]
 
 
-def test_the_committee_has_four_pages_and_the_whole_is_short(runs):
-    assert list(pages(runs["later"]).items())[:4] == [
+def test_the_committee_has_five_pages_and_the_whole_is_short(runs):
+    assert list(pages(runs["later"]).items())[:5] == [
         ("Summary", 1),
         ("Level", 1),
+        ("What if", 1),
         ("Impact", 1),
         ("Sign-off", 1),
     ]
-    assert sum(pages(runs["later"]).values()) <= 28
-    assert sum(pages(runs["weighted"]).values()) <= 16
+    assert sum(pages(runs["later"]).values()) <= 27
+    assert sum(pages(runs["weighted"]).values()) <= 18
 
 
 def test_the_contents_link_to_every_sheet_that_shows_and_hidden_ones_can_still_be_read(runs):

@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.xdist_group("reports")
 
-RUNS = ["later", "every kind", "weighted", "hostile", "chinese", "segments"]
+RUNS = ["later", "every kind", "weighted", "hostile", "chinese", "segments", "assigned"]
 TYPED = {
     "every kind": {
         "platt": -1,

@@ -17,7 +17,7 @@ from scorecal.results.forecasts import Unsuitable
 
 pytestmark = pytest.mark.xdist_group("reports")
 
-BEFORE = ["Summary", "Level", "Impact", "Sign-off", "Contents", "Data", "Alignment", "Methods"]
+BEFORE = ["Summary", "Level", "What if", "Impact", "Sign-off", "Contents", "Data", "Alignment", "Methods"]
 AFTER = ["Run history", "Policy", "Months", "Mapping", "Recompute", "Audit"]
 RUNS = ["first", "later", "every kind", "weighted", "hostile", "chinese"]
 MINIMAL = {"data": {"default": "bad"}, "cards": {"app": {"score": "points"}}}
@@ -42,7 +42,17 @@ def starting(run, sheet, label):
 def test_the_sheets_come_in_order_with_one_for_each_card(runs):
     book = opened(runs["later"].report)
     visible = [sheet.title for sheet in book if sheet.sheet_state == "visible"]
-    assert visible == [*BEFORE, "app", "bureau", "model", "Back-tests", "Time", "Regrading", *AFTER]
+    assert visible == [
+        *BEFORE,
+        "app",
+        "bureau",
+        "model",
+        "Back-tests",
+        "Ranking",
+        "Time",
+        "Regrading",
+        *AFTER,
+    ]
     assert opened(runs["chinese"].report).sheetnames[:2] == ["摘要", "校准水平"]
 
 
@@ -91,7 +101,7 @@ def test_summary_says_what_was_tested_and_what_was_assumed(runs):
 def test_the_bridge_adds_up_as_printed(runs, name):
     rows, sums = lines(runs[name], "Level"), 0
     starts = [at for at, row in enumerate(rows) if row[0] == "Step"]
-    totals = ("In force", "Development", "As it came", "Observed", "Best estimate", "Final")
+    totals = ("At approval", "In force", "Development", "As it came", "Observed", "Best estimate", "Final")
     for start in starts:
         table = list(itertools.takewhile(lambda row: len(row) == len(rows[start]), rows[start + 1 :]))  # noqa: B023
         for column in range(1, len(rows[start]) - 1):
@@ -109,9 +119,14 @@ def test_a_first_bridge_starts_from_the_declared_development_rates(runs):
     assert starting(runs["first"], "Level", "Sampling")[0][2] == -4690
 
 
-def test_a_later_bridge_starts_from_the_pd_in_force(runs):
+def test_a_later_bridge_leads_from_approval_through_the_pd_in_force(runs):
     run, rows = runs["later"], lines(runs["later"], "Level")
-    first = rows[[row[0] for row in rows].index("Step") + 1]
+    start = [row[0] for row in rows].index("Step")
+    assert rows[start + 1][:2] == [
+        "At approval",
+        pytest.approx(runs["first"].summary["mean_pd"].iloc[0] * 10_000, abs=0.05),
+    ]
+    first = rows[start + 3]
     in_force = [card["level"]["approved_mean_pd"] * 10_000 for card in run.results["cards"].values()]
     assert first[0] == "In force" and first[1:4] == pytest.approx(in_force, abs=0.05)
     assert "built on a default rate of 50.00%. That of the population was 3.10%." in text(run, "model")
@@ -125,7 +140,8 @@ def test_a_short_long_run_history_is_flagged(runs):
 def test_the_chosen_method_is_not_listed_twice(runs):
     assert "Automatic choice" not in text(runs["first"], "Methods")
     assert [line[0] for line in starting(runs["first"], "Methods", "app")].count("Platt") == 2
-    assert [line[0] for line in starting(runs["later"], "Methods", "app")].count("Refit") == 3
+    later = [line[0] for line in starting(runs["later"], "Methods", "app")]
+    assert (later.count("Refit"), later.count("Platt")) == (0, 3)
 
 
 def test_an_infinite_log_loss_counts_the_rows_behind_it(frame, tmp_path):
@@ -192,6 +208,7 @@ def test_hostile_labels_stay_text_and_take_no_fixed_sheets_name(runs):
         *BEFORE,
         *cards,
         "Back-tests",
+        "Ranking",
         "Time",
         "Regrading",
         *(name for name in AFTER if name != "Months"),

@@ -204,7 +204,7 @@ def test_a_card_can_match_moments():
 def test_a_wrong_card_is_found_by_the_agreement_test():
     frame = loans(40_000)
     right = analysed(frame, cards=TWO).results["alignment"]["light"]
-    assert (right["status"], right["reason"]) == ("grey", "fitted")
+    assert right["status"] == "green"
     cards = TWO | {"ml": TWO["ml"] | {"target": {"rate": 0.06}}}
     assert analysed(frame, cards=cards).results["alignment"]["light"]["status"] == "red"
 

@@ -13,7 +13,7 @@ import scorecal as sc
 from scorecal.cli import app
 from tests.support import DATED, TOML, config, loans
 
-BOOK = loans(60_000, drift=0.35)
+BOOK = loans(60_000, drift=0.7)
 BOOK["points"] -= 8 * (BOOK["opened"] >= "2025")
 LIVE = BOOK.query("opened >= '2026' and bad == 0")
 SETTINGS = config(

@@ -22,7 +22,7 @@ def loans(rows=8000, odds=50, pdo=20, seed=3):
 
 def read(found):
     """Each sheet's rows, without their empty cells."""
-    book = openpyxl.load_workbook(found, read_only=True)
+    book = openpyxl.load_workbook(found.report, read_only=True)
     rows = {
         sheet.title: [[cell for cell in row if cell is not None] for row in sheet.values] for sheet in book
     }
@@ -44,7 +44,7 @@ def test_the_figures_are_those_of_the_given_pds_on_the_given_rows(tmp_path, monk
     assert (finding, defaults) == ("Level is off", bad.sum())
     expected = bad.mean(), pds.mean(), ((pds - bad) ** 2).mean(), -np.log(pds.where(bad == 1, 1 - pds)).mean()
     assert (rate, mean, brier, loss) == pytest.approx(expected, rel=1e-9)
-    assert [found.name for found in tmp_path.iterdir()] == ["validation.xlsx"]
+    assert [path.name for path in tmp_path.iterdir()] == ["validation.xlsx"]
 
 
 @pytest.mark.parametrize(
@@ -96,15 +96,15 @@ def test_a_mistake_is_named_and_nothing_is_written(change, message, tmp_path, mo
 
 
 def test_the_workbook_never_replaces_the_data(tmp_path):
-    loans(300).to_excel(found := tmp_path / "loans.xlsx", index=False)
-    before = found.read_bytes()
+    loans(300).to_excel(path := tmp_path / "loans.xlsx", index=False)
+    before = path.read_bytes()
     with pytest.raises(sc.ScorecalError, match="be read as, the data"):
-        sc.validate({"points": PROMISED}, found, default="bad", to=found)
-    assert found.read_bytes() == before
+        sc.validate({"points": PROMISED}, path, default="bad", to=path)
+    assert path.read_bytes() == before
 
 
 def test_every_data_setting_is_a_keyword():
-    assert set(DataKeywords.__annotations__) == set(DataSettings.model_fields) - {"found"} | {
+    assert set(DataKeywords.__annotations__) == set(DataSettings.model_fields) - {"path"} | {
         "probation_months"
     }
 
