@@ -85,7 +85,7 @@ def _aligned(r: Report, names: Sequence[str]) -> list[Chart]:
                 at = scale.points([row.pd for row in rows])
                 series.append(
                     Series(
-                        r.label(name, 20),
+                        r.label(name, 30),
                         [row.default_rate for row in rows],
                         x=at,
                         draw="markers",
@@ -120,7 +120,7 @@ def common_scale_chart(r: Report, names: Sequence[str]) -> CategoryChart:
     for place, name in enumerate(names):
         card = aligned.cards[name]
         rates = [card.default_rates[at] if card.rows[at] >= _FEWEST_DRAWN else None for at in shown]
-        series.append(Series(r.label(name, 20), rates, draw="markers", colour=place))
+        series.append(Series(r.label(name, 30), rates, draw="markers", colour=place))
     grades = [aligned.grades[at] for at in shown]
     for ends, legend in (
         ([g.upper_pd for g in grades], r.words("series.bounds")),
@@ -143,7 +143,7 @@ def share_chart(r: Report, names: Sequence[str]) -> CategoryChart:
         r.words("axis.grade"),
         Axis(r.words("axis.share"), "percent", low=0),
         [r.grades[at] for at in shown],
-        [Series(r.label(name, 20), [cards[name].shares[at] for at in shown], draw="bars") for name in names],
+        [Series(r.label(name, 30), [cards[name].shares[at] for at in shown], draw="bars") for name in names],
     )
 
 

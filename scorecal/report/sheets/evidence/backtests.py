@@ -22,7 +22,7 @@ def backtests(r: Report) -> Sheet:
     blocks: list[Block] = [Text(r.sentences(r.by_card(lambda card: _role(r, card))))]
     # One card's lights all stand beside their figures below, and many cards' would not fit side by side.
     if 1 < len(r.cards) <= _CARDS_ABREAST:
-        blocks.append(Table(r.columns(test="text") + [Column(r.label(name, 20)) for name in r.cards], lights))
+        blocks.append(Table(r.columns(test="text") + [Column(r.label(name, 30)) for name in r.cards], lights))
     for name, card in r.cards.items():
         blocks += [r.heading("backtests.groups", card=r.label(name)), groups_table(r, card.backtests)]
     blocks += [r.note("backtests.note")]
@@ -87,7 +87,7 @@ def _others(r: Report) -> Table:
     by_test: dict[Value, list[list[Value]]] = {}
     for name, card in r.cards.items():
         for test, *figures in _tests(r, card):
-            by_test.setdefault(test, []).append([r.label(name, 20), *figures][len(r.cards) == 1 :])
+            by_test.setdefault(test, []).append([r.label(name, 30), *figures][len(r.cards) == 1 :])
     rows = [
         [test, *row[:-1], "" if at and row[-1] == own[at - 1][-1] else row[-1]]
         for test, own in by_test.items()

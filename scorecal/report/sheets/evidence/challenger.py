@@ -50,8 +50,8 @@ def verdict(r: Report, name: str, found: Challenge) -> str:
 def _measures(r: Report, name: str, found: Challenge) -> Table:
     columns = [
         *r.columns(measure="text"),
-        Column(r.label(found.replaces, 20), "fine"),
-        Column(r.label(name, 20), "fine"),
+        Column(r.label(found.replaces, 30), "fine"),
+        Column(r.label(name, 30), "fine"),
     ]
     columns += r.columns("challenger_less", estimate="fine", lower="fine", upper="fine") + r.columns(
         verdict="text"

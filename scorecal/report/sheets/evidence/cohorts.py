@@ -95,7 +95,7 @@ def _chart(
 ) -> CategoryChart:
     """A line of the figure `key` for each card. Immature and excluded cohorts stand on a grey band."""
     legends = [
-        r.words("series.pd_of", card=r.label(name, 20)) if key == "pd" else r.label(name, 20)
+        r.words("series.pd_of", card=r.label(name, 30)) if key == "pd" else r.label(name, 30)
         for name in names
     ]
     series = [
@@ -154,7 +154,7 @@ def _table(r: Report, names: Sequence[str], shared: Sequence[str], own: Sequence
     )
     for key in own:
         above = r.words("column.mean_pd" if key == "pd" else f"column.{key}")
-        columns += [Column(r.label(name, 20), formats.get(key, "pd"), group=above) for name in names]
+        columns += [Column(r.label(name, 30), formats.get(key, "pd"), group=above) for name in names]
     figures = [(names[0], key) for key in shared] + [(name, key) for key in own for name in names]
     rows = []
     for at, cohort in enumerate(r.cards[names[0]].cohorts):
@@ -201,7 +201,7 @@ def _early_months(r: Report) -> list[Block]:
     for names in (group for same in alike.values() for group in in_groups(same, _CARDS_TOGETHER)):
         columns = r.columns(cohort="text", age="count", rows="count", defaults="count")
         columns += r.columns("so_far", observed="pd")
-        columns += [Column(r.label(name, 20), "pd", group=r.words("group.expected_so_far")) for name in names]
+        columns += [Column(r.label(name, 30), "pd", group=r.words("group.expected_so_far")) for name in names]
         rows: list[list[Value]] = [
             [
                 row.cohort,

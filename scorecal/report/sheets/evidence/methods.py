@@ -75,7 +75,7 @@ def _table(
     labels = slice(len(r.cards) == 1 and not r.given, 1 if r.given else 2)
     rows = [
         Row(
-            [*[r.label(line.card, 20), line.label][labels], *cells(r, line.forecast)],
+            [*[r.label(line.card, 30), line.label][labels], *cells(r, line.forecast)],
             "strong" if line.is_proposed and not r.given else "plain",
         )
         for line in lines

@@ -1,6 +1,6 @@
 """Policy: the thresholds, tests and rules behind the lights and decisions."""
 
-from scorecal.report.content import Block, Lamp, Sheet, Table, Value
+from scorecal.report.content import Block, Heading, Lamp, Sheet, Table, Value
 from scorecal.report.sheets.context import Report
 
 
@@ -39,7 +39,7 @@ def policy(r: Report) -> Sheet:
         r.heading("policy.decisions"),
         Table(r.columns(decision="text", when="prose"), rules),
         r.note("policy.decisions_note", level=r.config.policy.decision_level),
-        r.heading("policy.thresholds"),
+        Heading(r.words("policy.thresholds"), optional=r.is_routine),
         Table(r.columns(setting="text", value="general", meaning="prose"), thresholds),
         r.detail("policy.tests"),
         Table(r.columns(test="text", hypothesis="prose"), tests),

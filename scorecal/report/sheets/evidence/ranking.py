@@ -56,7 +56,7 @@ def _cap(r: Report, names: Sequence[str]) -> Chart:
     for name in names:
         bands = r.cards[name].gains
         captured, shares = [0, *(band.captured for band in bands)], [0, *(band.rows_share for band in bands)]
-        series.append(Series(r.label(name, 20), captured, x=shares, draw="line+markers"))
+        series.append(Series(r.label(name, 30), captured, x=shares, draw="line+markers"))
     x, y = (Axis(r.words(f"axis.{key}"), "percent", low=0, high=1) for key in ("riskiest_rows", "captured"))
     return XYChart(r.words("ranking.cap"), x, y, series, diagonal=r.words("series.no_ranking"))
 

@@ -43,7 +43,7 @@ def moves_chart(r: Report, name: str, moves: Moves) -> Chart:
     before = [sum(moves[at]) for at in shown]
     after = [sum(row[at] for row in moves) for at in shown]
     return CategoryChart(
-        r.words("impact.chart", card=r.label(name, 20)),
+        r.words("impact.chart", card=r.label(name, 30)),
         r.words("axis.grade"),
         Axis(r.words("column.rows"), "count"),
         [r.grades[at] for at in shown],

@@ -18,7 +18,7 @@ def inputs(r: Pack) -> Sheet | None:
     columns += r.columns("information", value="decimal", deciding_p="p_value") if has_outcomes else []
     rows = []
     for name, one in found:
-        cells: list[Value] = [r.label(name, 20)] if len(r.results.cards) > 1 else []
+        cells: list[Value] = [r.label(name, 30)] if len(r.results.cards) > 1 else []
         cells += [short(one.input), one.psi, *(_mean(figure) for figure in (one.reference_mean, one.mean))]
         cells += [
             *(figure if is_defined(figure) else None for figure in (one.move, one.light.p_value)),

@@ -39,7 +39,11 @@ def outcomes(r: Pack) -> Sheet | None:
     blocks += [Charts(charts[:2]), r.note("outcomes.vintages_note")] if charts else []
     for place, (name, one) in enumerate(cards.items()):
         heading = Heading(r.words("backtests.groups", card=r.label(name)), optional=place > 0)
-        blocks += [heading, groups_table(r, one.backtests), *([] if place else [r.note("outcomes.note")])]
+        blocks += [
+            heading,
+            groups_table(r, one.backtests),
+            *([] if place else [r.note("outcomes.note", **r.config.policy.model_dump())]),
+        ]
     blocks += map(Charts, in_groups(charts[2:], 2))
     return r.sheet("outcomes", blocks)
 
@@ -77,4 +81,4 @@ def _vintages(r: Pack, name: str, points: list[VintagePoint]) -> Chart | None:
         series.append(Series(quarter, [point.rate for point in own], x=ages, colour=place))
         series.append(Series("", [point.expected_rate for point in own], x=ages, draw="dashed", colour=place))
     x, y = Axis(r.words("column.age"), "integer", low=0), Axis(r.words("group.so_far"), "pd", low=0)
-    return XYChart(r.words("outcomes.vintages", card=r.label(name, 20)), x, y, series) if series else None
+    return XYChart(r.words("outcomes.vintages", card=r.label(name, 30)), x, y, series) if series else None

@@ -57,7 +57,7 @@ def _grades(r: Pack, name: str) -> Chart:
             ),
         )
     title, axis = (
-        r.words("impact.chart", card=r.label(name, 20)),
+        r.words("impact.chart", card=r.label(name, 30)),
         Axis(r.words("axis.share"), "percent", low=0),
     )
     return CategoryChart(title, r.words("axis.grade"), axis, [short(grade, 12) for grade in grades], series)

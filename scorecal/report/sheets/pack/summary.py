@@ -44,7 +44,7 @@ def monitoring(r: Pack) -> Sheet:
             ]
             for key in tests
         ]
-        blocks.append(Table(r.columns(test="text") + [Column(r.label(name, 20)) for name in names], rows))
+        blocks.append(Table(r.columns(test="text") + [Column(r.label(name, 30)) for name in names], rows))
     blocks += [r.heading("pack.latest"), _latest(r), Text(_notes(r), "note")]
     blocks += [Charts(charts)] if (charts := trends(r, "psi", "mean_pd")) else []
     subtitle = r.words(
@@ -193,7 +193,7 @@ def trends(r: Pack, *keys: str) -> list[Chart]:
         for place, (name, card) in enumerate(cards.items()):
             known = {one.month: figure(one) for one in card.trend}
             if any(is_defined(value) and value for value in known.values()):
-                series.append(Series(r.label(name, 20), [known.get(month) for month in months], colour=place))
+                series.append(Series(r.label(name, 30), [known.get(month) for month in months], colour=place))
         if series and key == "psi":
             series.append(
                 Series(

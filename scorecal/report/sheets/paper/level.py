@@ -187,7 +187,7 @@ def _bridges(r: Report) -> list[Table]:
                     "strong" if found[0].total else "plain",
                 )
             )
-        figures = [Column(r.label(name, 20), "points", group=r.words("axis.bp")) for name in names]
+        figures = [Column(r.label(name, 30), "points", group=r.words("axis.bp")) for name in names]
         tables.append(Table([*r.columns(step="text"), *figures, *r.columns(meaning="prose")], rows))
     return tables
 

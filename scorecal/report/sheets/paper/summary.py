@@ -174,6 +174,6 @@ def _level_chart(r: Report, cards: list[CardResult]) -> Chart:
         r.words("summary.level_chart_dated" if is_dated else "summary.level_chart", period=r.period(months)),
         r.words("column.card"),
         Axis(r.words("axis.pd_or_rate"), "pd"),
-        [r.label(name, 20) for name in r.cards],
+        [r.label(name, 30) for name in r.cards],
         series,
     )
