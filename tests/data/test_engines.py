@@ -106,3 +106,15 @@ def test_a_whole_run_takes_an_engine(frame, tmp_path):
     done = sc.run(config({"weight": "w"}, CARDS), data=pl.from_pandas(frame), out=tmp_path)
     assert done.results["cards"]["ml"]["defaults"] == frame["bad"].sum()
     assert sc.verify(done.folder, data=frame).recomputed and sc.verify(done.folder, data=frame).ok
+
+
+def test_a_monthly_pack_with_inputs_is_that_of_the_frame(engine, frame, tmp_path):
+    settings = config(DATED, {"app": {"score": "App.Points", "special": [-1], "inputs": ["prob", "band"]}})
+    sc.approve(sc.run(settings, data=frame, as_of="2025-12-31", out=tmp_path / "runs").folder, by="Committee")
+    own, other = (
+        sc.monitor(settings, data=data, out=tmp_path / "runs", to=None).tables
+        for data in (frame, engine(frame))
+    )
+    assert len(own["inputs"]) == 2
+    for name in ("lights", "trend", "inputs", "input_bins", "backtests"):
+        pd.testing.assert_frame_equal(own[name], other[name])

@@ -1,7 +1,6 @@
 import json
 from datetime import date
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -162,13 +161,6 @@ def test_the_configs_as_of_limits_only_the_outcomes_and_the_argument_cuts_the_ro
     data = pd.concat([PAST, RECENT.assign(bad=0)])
     assert sc.monitor(config, data=data, to=None).summary.loc["app", "month"] == "2026-04"
     assert sc.monitor(config, data=data, as_of="2024-06-30", to=None).summary.loc["app", "month"] == "2024-06"
-
-
-def test_an_engine_gives_the_same_pack(config):
-    data = pd.concat([PAST, RECENT.assign(bad=0)])
-    own, other = (sc.monitor(config, data=one, to=None).tables for one in (data, duckdb.from_df(data)))
-    for name in ("lights", "trend", "inputs", "input_bins", "backtests"):
-        pd.testing.assert_frame_equal(own[name], other[name])
 
 
 def test_an_adoption_takes_its_bins_from_the_cohorts_that_it_has_seen(tmp_path):
