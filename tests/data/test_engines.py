@@ -109,6 +109,7 @@ def test_a_whole_run_takes_an_engine(frame, tmp_path):
 
 
 def test_a_monthly_pack_with_inputs_is_that_of_the_frame(engine, frame, tmp_path):
+    frame = frame.drop(columns=["w", "who"])
     settings = config(DATED, {"app": {"score": "App.Points", "special": [-1], "inputs": ["prob", "band"]}})
     sc.approve(sc.run(settings, data=frame, as_of="2025-12-31", out=tmp_path / "runs").folder, by="Committee")
     own, other = (
