@@ -202,4 +202,39 @@ REPORTING = (
     Truth("vote share", lambda z: 1.2 * z, lambda z: ndtr(0.65 * z - 1.9), **_PROBABILITY, trees=100),
 )
 
+
+def _stepped(name, slope, at, heights, score=same, **options):
+    """Log-odds with this slope in z, which also jump by `heights` where z passes `at`."""
+    total = np.append(0, np.cumsum(np.broadcast_to(heights, len(at))))
+    return Truth(name, lambda z: slope * z + total[np.searchsorted(at, z)], score, **options)
+
+
+def _drawn_steps(number):
+    """One to three random cliffs on a slope, or a random stair of 3 to 15 flat steps."""
+    rng = np.random.default_rng([1, number])
+    score = [same, same, _flat, _SKEWED, np.exp][rng.integers(5)]
+    if number % 2:
+        size = rng.integers(2, 15)
+        at = ndtri((np.arange(size) + 1 + rng.uniform(-0.3, 0.3, size)) / (size + 1)) * rng.uniform(1, 1.4)
+        heights = rng.uniform(2.5, 5) * rng.dirichlet(np.full(size, 6))
+        return _stepped(f"stair {number}", 0, at, heights, score)
+    at = np.sort(rng.uniform(-1, 2.2, rng.choice([1, 1, 2, 3])))
+    heights = rng.uniform(0.7, 3.5, len(at)) / np.sqrt(len(at))
+    return _stepped(f"cliff {number}", max(rng.uniform(-0.3, 1.1), 0), at, heights, score)
+
+
+DEVELOPMENT_STEPS = tuple(map(_drawn_steps, range(32)))
+
+REPORTING_STEPS = (
+    _stepped("cliff on a slope", 0.6, [1.0], 2.0, lambda z: 640 - 55 * z, **_SAFER),
+    _stepped("cliff between two levels", 0, [0.5], 2.5),
+    _stepped("cliff at the safe end", 0.7, [-0.6], 3.0),
+    _stepped("knock-out rule", 0.9, [2.0], 3.0, lambda z: expit(z - 3), **_PROBABILITY),
+    _stepped("two cliffs", 0.3, [0.0, 1.4], [1.2, 1.6]),
+    _stepped("stair of 4", 0, [-0.7, 0.2, 1.2], 1.2),
+    _stepped("stair of 7", 0, np.linspace(-1.5, 2, 6), 0.75, lambda z: 600 - 40 * z, **_SAFER),
+    _stepped("stair of 12", 0, np.linspace(-2, 2.4, 11), 0.45),
+)
+
 SETS = {"development": DEVELOPMENT, "reporting": REPORTING}
+STEPS = {"development": DEVELOPMENT_STEPS, "reporting": REPORTING_STEPS}

@@ -45,6 +45,9 @@ def fit_auto(table: ScoreTable, sign: int, average: Average | None = None) -> Sh
         return smooth(phrase("fit.flattened"))
     # Two scores cannot show a bend. Nor can separated outcomes, which every steep curve fits perfectly.
     can_bend = len(table) > 2 and not is_separated(bands)
+    if can_bend and len(average.binning.jumps):
+        with suppress(UnsuitableError):
+            return smooth(phrase("fit.jumps", jumps=len(average.binning.jumps)))
     if can_bend and ratio >= _CLEAR_BEND:
         with suppress(UnsuitableError):
             return smooth(phrase("fit.clearly_bent", ratio=_CLEAR_BEND))

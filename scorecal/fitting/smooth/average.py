@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 from scorecal.core.arrays import Floats
@@ -12,6 +13,7 @@ from scorecal.core.table import ScoreTable
 from scorecal.fitting.smooth.binning import Binning, binning_of
 from scorecal.fitting.smooth.candidates import PLATT, candidates_of
 from scorecal.fitting.smooth.information import Counts, counts_of
+from scorecal.fitting.smooth.jumps import find_jumps
 from scorecal.fitting.smooth.posterior import pilots, posterior
 
 # Log-odds are eased towards these limits, beyond which float64 could not keep PDs apart.
@@ -28,6 +30,7 @@ _ROBUST_DIRECTIONS = 5
 # Posterior intervals are right on average along a curve but too short where it bends most. Widening the
 # errors by this factor evens that out on the development curves.
 _WIDER = 1.05
+_HINT = 4.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,7 @@ class Average:
     covariances: Floats
     straight: float
     prior_straight: float
+    jumpy: float
 
     @property
     def knots(self) -> Floats:
@@ -73,9 +77,18 @@ class Average:
         if not self.binning.bands.plain:
             square = self._robust(square)
         gaps = self.curves - np.clip(log_odds, _EASED_FROM[0] - _EASED_OVER, _EASED_FROM[1] + _EASED_OVER)
-        square = (square + (gaps.T * self.shares) @ gaps)[:: self.sign, :: self.sign]
+        square = square + (gaps.T * self.shares) @ gaps
+        variance = square.diagonal()
+        scale = np.sqrt(1 + self.jumpy * np.maximum(self._isotonic_variance() / variance - 1, 0))
+        square = (square * np.outer(scale, scale))[:: self.sign, :: self.sign]
         name = "averaged" if self.binning.bands.plain else "averaged_robust"
         return Band(name, self.knots[:: self.sign], square.diagonal().copy(), square.diagonal(1).copy())
+
+    def _isotonic_variance(self) -> Floats:
+        bad, good = self.counts.bad, self.counts.good
+        edges = isotonic_regression(bad / (bad + good), weights=bad + good).blocks
+        variance = sum(1 / (np.add.reduceat(rows, edges[:-1]) + 0.5) for rows in (bad, good))
+        return np.repeat(variance, np.diff(edges))[self.binning.knots]
 
     def _robust(self, covariance: Floats) -> Floats:
         """Scale the variances by the sandwich, taken in the directions where the data count most."""
@@ -99,6 +112,11 @@ def average_of(table: ScoreTable, sign: int) -> Average:
     binning = binning_of(table, sign)
     candidates = candidates_of(binning)
     counts = counts_of(binning, candidates)
+    jumps, gain = find_jumps(table, sign, binning, counts.worth)
+    if jumps:
+        binning = binning_of(table, sign, jumps)
+        candidates = candidates_of(binning)
+        counts = counts_of(binning, candidates)
     around = pilots(binning, candidates, counts.bad, counts.good)
     found = posterior(binning, candidates, counts.bad, counts.good, around)
     return Average(
@@ -110,6 +128,7 @@ def average_of(table: ScoreTable, sign: int) -> Average:
         covariances=np.concatenate(found.covariances),
         straight=float(found.shares[PLATT]),
         prior_straight=float(candidates.prior[PLATT]),
+        jumpy=float(expit(gain - _HINT)),
     )
 
 

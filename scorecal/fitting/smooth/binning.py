@@ -4,13 +4,14 @@ Everything here rises with risk and is cut by rank, so that neither the directio
 unit can change a fit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from scorecal.core.arrays import Floats, Integers, run_starts
+from scorecal.core.arrays import Floats, Integers
 from scorecal.core.table import ScoreTable
 
 # Bands and knots are evenly spaced in the normal score of the rank, so they are finest in the tails.
@@ -32,12 +33,13 @@ class Binning:
     """Bands, safest first, keyed by sign · score.
 
     `normal` is the normal score of each band's middle rank. `held` is its key, with an infinite one
-    held at the nearest finite one.
+    held at the nearest finite one. The curve may jump at each of the bands `jumps`, from the band before.
     """
 
     bands: ScoreTable
     normal: Floats
     held: Floats
+    jumps: Integers
 
     @cached_property
     def axis(self) -> Floats:
@@ -62,7 +64,7 @@ class Binning:
         before_gap = beyond / 10 > np.maximum(size, bulk)
         finite = every[np.isfinite(self.bands.score)]
         ends = [0, finite[0], finite[-1], every[-1]]
-        return np.unique([*ends, *even[inside[even]], *every[before_gap]])
+        return np.unique([*ends, *even[inside[even]], *every[before_gap], *self.jumps - 1, *self.jumps])
 
     @cached_property
     def spread(self) -> Floats:
@@ -82,14 +84,25 @@ class Binning:
         steps = np.triu(np.ones((len(self.knots) - 1, len(self.knots))), 1)
         return steps - steps[:, [np.abs(self.normal[self.knots] - 0.5).argmin()]]
 
+    @cached_property
+    def jump_gaps(self) -> Integers:
+        """The gaps between knots that hold a jump."""
+        return np.searchsorted(self.knots, self.jumps) - 1
 
-def binning_of(table: ScoreTable, sign: int) -> Binning:
-    bands = _banded(table) if sign > 0 else _banded(table).reversed()
+
+def binning_of(table: ScoreTable, sign: int, jumps: Sequence[int] = ()) -> Binning:
+    """The curve may jump between each of the table's rows `jumps` and the row before it."""
+    starts = _band_starts(table, np.array(jumps, dtype=np.intp))
+    bands = table if len(starts) == len(table) else table.averaged(starts)
+    at = np.searchsorted(starts, jumps)
+    if sign < 0:
+        bands, at = bands.reversed(), len(bands) - at
     # The slight ramp keeps ranks apart where a weight is lost in rounding.
     normal = np.clip(ndtri(np.minimum(_middles(bands), 1)), -6, 6) + 1e-9 * np.arange(len(bands))
     finite = bands.score[np.isfinite(bands.score)]
     # Of 0, 1 and a single other probability, only the order is known.
-    return Binning(bands, normal, np.clip(bands.score, finite[0], finite[-1]) if len(finite) > 1 else normal)
+    held = np.clip(bands.score, finite[0], finite[-1]) if len(finite) > 1 else normal
+    return Binning(bands, normal, held, at)
 
 
 def _middles(table: ScoreTable) -> Floats:
@@ -100,11 +113,11 @@ def _middles(table: ScoreTable) -> Floats:
     return middles
 
 
-def _banded(table: ScoreTable) -> ScoreTable:
-    """The end scores, and the finite ones next to infinite keys, are bands of their own."""
+def _band_starts(table: ScoreTable, jumps: Integers) -> Integers:
+    """The end scores, the finite ones next to infinite keys, and those beside a jump are bands of their own."""
     last = len(table) - 1
     if last < len(_KNOTS):
-        return table
+        return np.arange(len(table))
     low, high = np.isinf(table.score[[0, -1]]).tolist()
     cuts = np.searchsorted(_middles(table), _CUTS)
     # So is the last score before each of several wild distances, lest a band straddle a gulf.
@@ -112,6 +125,6 @@ def _banded(table: ScoreTable) -> ScoreTable:
     first, ninth = (table.score[deciles] + table.score[deciles - 1]) / 2
     wild = np.searchsorted(table.score, [first - _WILD * (ninth - first), ninth + _WILD * (ninth - first)])
     below, above = wild[0][wild[0] > 0], wild[1][wild[1] <= last]
-    starts = np.sort([0, 1, 1 + low, last - high, last, *cuts, *below, *below + 1, *above - 1, *above])
-    starts = starts[(starts >= 0) & (starts <= last)]
-    return table.averaged(starts[run_starts(starts)])
+    alone = np.concatenate([[0, low, last - high, last], below, above - 1, jumps - 1, jumps])
+    starts = np.unique(np.concatenate([cuts, alone, alone + 1]))
+    return starts[starts <= last]

@@ -21,6 +21,8 @@ SLOPE_SHARES, SLOPE_MEANS, SLOPE_SPREADS = np.array([[0.85, 0.15], [1.1, 1.0], [
 # prior of a cubic smoothing spline.
 ROUGHNESS = np.array([0.0, 0.15, 0.5, 1.5])
 _WAVES = np.arange(1, 33)[:, None]
+# The prior standard deviation of a jump's height in log-odds. It keeps a jump from no defaults at all finite.
+JUMP_SPREAD = 2.0
 
 # The score itself, the normal score of its rank, and the score with its tails drawn in.
 _AXIS_SHARES = np.array([0.46, 0.46, 0.08])

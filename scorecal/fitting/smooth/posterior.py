@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from scorecal.core.arrays import Floats
 from scorecal.fitting.smooth.binning import Binning
-from scorecal.fitting.smooth.candidates import ROUGHNESS, SLOPE_MEANS, SLOPE_SHARES, SLOPE_SPREADS, Candidates
+from scorecal.fitting.smooth.candidates import JUMP_SPREAD, ROUGHNESS, SLOPE_MEANS, SLOPE_SHARES, SLOPE_SPREADS, Candidates
 
 # The prior standard deviations of a pilot curve's level, slope and first waves.
 _PILOT_LEVEL, _PILOT_SLOPE, _PILOT_ROUGHNESS = 30.0, 2.0, 0.8
@@ -40,17 +40,28 @@ class Posterior:
 
 
 def pilots(binning: Binning, candidates: Candidates, bad: Floats, good: Floats) -> Floats:
-    """The log-odds at the knots of one moderate spline on each axis: its posterior mode, by Newton's method."""
+    """The log-odds at the knots of one moderate spline on each axis."""
     rises = [_PILOT_SLOPE * candidates.axes[:, None], _PILOT_ROUGHNESS * candidates.waves[:, :_PILOT_WAVES]]
     level = np.full((len(candidates.axes), 1, len(binning.knots)), _PILOT_LEVEL)
-    basis = np.concatenate([level, np.concatenate(rises, axis=1) @ binning.steps], axis=1)
-    design, rows, identity = basis @ binning.spread.T, bad + good, np.eye(basis.shape[1])
+    jumps = np.tile(JUMP_SPREAD * binning.steps[binning.jump_gaps], (len(level), 1, 1))
+    basis = np.concatenate([level, np.concatenate(rises, axis=1) @ binning.steps, jumps], axis=1)
+    start = np.zeros(basis.shape[:2])
+    start[:, 0] = np.log(bad.sum() / good.sum()) / _PILOT_LEVEL
+    mode, _, _ = posterior_mode(basis @ binning.spread.T, bad, good, start)
+    return (mode[:, None] @ basis)[:, 0]
+
+
+def posterior_mode(design: Floats, bad: Floats, good: Floats, mode: Floats) -> tuple[Floats, Floats, Floats]:
+    """Logistic regressions with standard normal priors, by Newton's method from `mode`.
+
+    `design` is by model, term and band. Each model gets its mode, and the log density and curvature there.
+    """
+    rows, identity = bad + good, np.eye(design.shape[1])
 
     def climb(mode: Floats) -> tuple[Floats, Floats]:
         log_odds = (mode[:, None] @ design)[:, 0]
         return _log_likelihood(log_odds, bad, rows) - (mode**2).sum(axis=1) / 2, expit(log_odds)
 
-    mode = identity[[0] * len(basis)] * np.log(bad.sum() / good.sum()) / _PILOT_LEVEL
     log_density, pds = climb(mode)
     for _ in range(100):
         expected = rows * pds
@@ -66,7 +77,7 @@ def pilots(binning: Binning, candidates: Candidates, bad: Floats, good: Floats) 
             step[fell] /= 4
             reached, pds = climb(mode + step)
         mode, log_density = mode + step, reached
-    return (mode[:, None] @ basis)[:, 0]
+    return mode, log_density, curvature
 
 
 def posterior(
@@ -104,13 +115,16 @@ def _linear_models(
 ) -> tuple[Floats, Posterior]:
     """For each axis and roughness, ln(prior · evidence) and the posterior given those two.
 
-    The log-likelihood of the log-odds η at the knots is taken as pull·η − ½ ηᵀ·curvature·η. The level has
-    a flat prior, and the other terms are centred so as to be independent of it.
+    The log-likelihood of the log-odds η at the knots is taken as pull·η − ½ ηᵀ·curvature·η. Every candidate
+    has the level, with a flat prior, and the jumps. The other terms are made independent of these.
     """
-    weight = curvature.sum(axis=2)
-    total = weight.sum(axis=1)
-    level = pull.sum(axis=1) / total
-    steps = binning.steps - (weight / total[:, None] @ binning.steps.T)[..., None]
+    rises = np.diff(np.eye(pull.shape[1]), axis=0)[binning.jump_gaps]
+    curvature = curvature + rises.T @ rises / JUMP_SPREAD**2
+    shared = np.vstack([np.ones(pull.shape[1]), binning.steps[binning.jump_gaps]])
+    precision = shared @ curvature @ shared.T
+    shared_covariance = shared.T @ np.linalg.inv(precision) @ shared
+    level = (shared_covariance @ pull[..., None])[..., 0]
+    steps = binning.steps - binning.steps @ curvature @ shared_covariance
 
     # Waves are turned so as to be independent of each other, and then one division serves each roughness.
     waves = candidates.waves @ steps
@@ -120,7 +134,7 @@ def _linear_models(
     wave_variance = ROUGHNESS[:, None] ** 2 / widening
     wave_pull = _flipped(waves @ pull[..., None])
     wave_mean = wave_variance * wave_pull
-    evidence = (level**2 * total - np.log(total))[:, None] / 2
+    evidence = ((level * pull).sum(axis=1) - np.linalg.slogdet(precision)[1])[:, None] / 2
     evidence = evidence + (wave_mean * wave_pull - np.log(widening)).sum(axis=2) / 2
 
     # What the data say of each shape's slope, once the waves have taken their part.
@@ -138,11 +152,11 @@ def _linear_models(
     mean = (shares * slope) @ shapes
     spread = _flipped(shapes)[:, None] @ ((shares * square)[..., None] * shapes[:, None])
     spread -= mean[..., None] * mean[:, :, None]
-    curves = level[:, None, None] + wave_mean @ waves + (mean[:, :, None] @ kept)[:, :, 0]
+    curves = level[:, None] + wave_mean @ waves + (mean[:, :, None] @ kept)[:, :, 0]
     covariances = _flipped(kept) @ spread @ kept + _flipped(waves)[:, None] @ (
         wave_variance[..., None] * waves[:, None]
     )
-    return evidence + by_shape, Posterior(shares, curves, covariances + 1 / total[:, None, None, None])
+    return evidence + by_shape, Posterior(shares, curves, covariances + shared_covariance[:, None])
 
 
 def _slopes(information: Floats, pull: Floats, prior: Floats) -> tuple[Floats, Floats, Floats, Floats]:
