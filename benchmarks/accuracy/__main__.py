@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import scorecal as sc
-from benchmarks.accuracy import classifiers, coverage, real, simulated
+from benchmarks.accuracy import classifiers, coverage, real, simulated, steps
 from benchmarks.accuracy.shapes import REPORTING, SETS
 
 
@@ -31,7 +31,7 @@ def time_of_choosing():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "study", choices=["simulated", "real", "coverage", "bend", "time", "critical", "classifiers"]
+        "study", choices=["simulated", "steps", "real", "coverage", "bend", "time", "critical", "classifiers"]
     )
     parser.add_argument("--shapes", choices=list(SETS), default="reporting", help="tune on development only")
     parser.add_argument(
@@ -40,6 +40,7 @@ def main():
     options = parser.parse_args()
     {
         "simulated": lambda: simulated.report(options.shapes, options.cache),
+        "steps": lambda: steps.report(options.shapes),
         "real": real.report,
         "coverage": lambda: coverage.report(options.shapes),
         "bend": lambda: coverage.bend_test_size(options.shapes),

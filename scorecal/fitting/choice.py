@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc, expit
 
-from scorecal.core.curve import Curve
 from scorecal.core.errors import UnsuitableError
-from scorecal.core.logistic import fit_line, is_separated, log_likelihood, solve_shift
+from scorecal.core.logistic import fit_line, is_separated, solve_shift
 from scorecal.core.ranking import rank_z
 from scorecal.core.table import ScoreTable, held
 from scorecal.core.wording import Phrase, phrase
@@ -24,9 +23,10 @@ from scorecal.fitting.smooth.information import counts_of, rank_polynomials
 _CLEAR_BEND = 1000.0
 # From this Bayes factor the reason says that the curve bends, and below it that the data are unsure.
 _LIKELY_BEND = 2.0
-# Platt's line gives way where the data lean against it, and the smooth curve's expected gain in log-likelihood
-# is this many times the probability that the line is true. Under one straight sample in ten does so by chance.
-_LEAST_GAIN = 2.5
+# Platt's line gives way where the smooth curve's expected gain in log-likelihood is more than the probability that
+# the line is true, times the price of leaving a true line. That price is the first number, for the line's
+# simplicity, plus the second times the loss in log-likelihood. It holds the cost on straight curves to about 5%.
+_SIMPLICITY, _CAUTION = 0.5, 5.0
 # Where Platt's line fails, the smooth curve stands in if the score ranks at this z.
 _CLEAR_Z = 2.0
 # A function that the line already explains to within this share of its variance is no bend.
@@ -45,12 +45,10 @@ def fit_auto(table: ScoreTable, sign: int, average: Average | None = None) -> Sh
         return smooth(phrase("fit.flattened"))
     # Two scores cannot show a bend. Nor can separated outcomes, which every steep curve fits perfectly.
     can_bend = len(table) > 2 and not is_separated(bands)
-    if can_bend and len(average.binning.jumps):
+    has_jumps = len(average.binning.jumps) > 0
+    if can_bend and (has_jumps or ratio >= _CLEAR_BEND):
         with suppress(UnsuitableError):
-            return smooth(phrase("fit.jumps", jumps=len(average.binning.jumps)))
-    if can_bend and ratio >= _CLEAR_BEND:
-        with suppress(UnsuitableError):
-            return smooth(phrase("fit.clearly_bent", ratio=_CLEAR_BEND))
+            return smooth(phrase("fit.jumps") if has_jumps else phrase("fit.clearly_bent", ratio=_CLEAR_BEND))
     try:
         platt = fit_platt(table, sign)
     except UnsuitableError:
@@ -59,8 +57,9 @@ def fit_auto(table: ScoreTable, sign: int, average: Average | None = None) -> Sh
         return smooth(phrase("fit.flattened"))
     if not can_bend:
         return replace(platt, why=phrase("fit.straight"))
-    if ratio > 1 and _gain(average, platt.curve) > _LEAST_GAIN * average.straight:
-        with suppress(UnsuitableError):
+    with suppress(UnsuitableError):
+        gain, loss = _stakes(average)
+        if gain > average.straight * (_SIMPLICITY + _CAUTION * loss):
             return smooth(
                 phrase("fit.bent", ratio=round(ratio)) if ratio >= _LIKELY_BEND else phrase("fit.unsure")
             )
@@ -68,15 +67,21 @@ def fit_auto(table: ScoreTable, sign: int, average: Average | None = None) -> Sh
     return replace(platt, band=band, why=phrase("fit.straight"))
 
 
-def _gain(average: Average, line: Curve) -> float:
-    """How much higher a log-likelihood the average would have than the line on a new sample, were it true."""
-    bands, counts = average.binning.bands, average.counts
+def _stakes(average: Average) -> tuple[float, float]:
+    """The smooth curve's gain on Platt's line in a new sample's log-likelihood, and its loss if the truth is straight.
+
+    It differs from the line by a bend, and by what the prior does to the slope. A straight truth rewards the
+    second and punishes the first.
+    """
+    rows = ScoreTable.of_counts(average.binning.axis, average.counts.bad, average.counts.good)
     smooth = average.binning.spread @ average.log_odds
-    smooth += solve_shift(smooth, bands.weight, bands.rate)
-    straight = np.interp(average.sign * bands.score, line.knots, line.log_odds)
-    rows = counts.bad + counts.good
-    expected = ScoreTable.of_counts(bands.score, rows * expit(smooth), rows * expit(-smooth))
-    return log_likelihood(expected, smooth) - log_likelihood(expected, straight)
+    smooth += solve_shift(smooth, rows.weight, rows.rate)
+    root = np.sqrt(rows.weight * expit(smooth) * expit(-smooth) / 2)
+    gap = root * (smooth - fit_line(rows).at(rows.score))
+    lines = np.column_stack([root, root * rows.score])
+    slope = lines @ np.linalg.lstsq(lines, gap)[0]
+    bend = gap - slope
+    return float(gap @ gap), float(bend @ bend - slope @ slope)
 
 
 def bend_p_value(table: ScoreTable, sign: int) -> float:

@@ -145,7 +145,10 @@ def resolve(declared: ScoreType, table: ScoreTable) -> tuple[ScoreType, tuple[Ph
         )
     if not higher_is and abs(z) >= _CLEAR_Z:
         higher_is = seen
-        findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
+        if (
+            seen == "safer" or not declared.unit
+        ):  # A declared probability already says that higher is riskier.
+            findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
     if not higher_is and informative and not declared.unit:
         raise UnsuitableError(
             f"The data do not show which way the score runs (rank test z = {abs(z):.1f}).\n"

@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 from scorecal.core.arrays import Floats
-from scorecal.core.curve import Band
+from scorecal.core.curve import LOG_ODDS_LIMIT, Band
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.smooth.binning import Binning, binning_of
 from scorecal.fitting.smooth.candidates import PLATT, candidates_of
@@ -30,7 +30,9 @@ _ROBUST_DIRECTIONS = 5
 # Posterior intervals are right on average along a curve but too short where it bends most. Widening the
 # errors by this factor evens that out on the development curves.
 _WIDER = 1.05
-_HINT = 4.6
+# The rule of three: rows without a default may have been expected to hold this many, at 95% confidence.
+_UNSEEN_DEFAULTS = 3.0
+_Z = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class Average:
     """The posterior at the knots of a binning, safest first: a mixture of normal `curves` with these `shares`.
 
     `straight` is the probability of Platt's line, and `prior_straight` what it was before the data.
+    `jump_chance` is the chance that the truth has jumps, whether or not the binning has any.
     """
 
     binning: Binning
@@ -48,7 +51,7 @@ class Average:
     covariances: Floats
     straight: float
     prior_straight: float
-    jumpy: float
+    jump_chance: float
 
     @property
     def knots(self) -> Floats:
@@ -79,16 +82,31 @@ class Average:
         gaps = self.curves - np.clip(log_odds, _EASED_FROM[0] - _EASED_OVER, _EASED_FROM[1] + _EASED_OVER)
         square = square + (gaps.T * self.shares) @ gaps
         variance = square.diagonal()
-        scale = np.sqrt(1 + self.jumpy * np.maximum(self._isotonic_variance() / variance - 1, 0))
+        wider = variance + self.jump_chance * np.maximum(self._isotonic_variance() - variance, 0)
+        scale = self._with_safe_tail(log_odds, np.sqrt(wider)) / np.sqrt(variance)
         square = (square * np.outer(scale, scale))[:: self.sign, :: self.sign]
         name = "averaged" if self.binning.bands.plain else "averaged_robust"
         return Band(name, self.knots[:: self.sign], square.diagonal().copy(), square.diagonal(1).copy())
 
     def _isotonic_variance(self) -> Floats:
+        """That of the isotonic step at each knot. Where there are jumps, some may be too small to find."""
         bad, good = self.counts.bad, self.counts.good
         edges = isotonic_regression(bad / (bad + good), weights=bad + good).blocks
-        variance = sum(1 / (np.add.reduceat(rows, edges[:-1]) + 0.5) for rows in (bad, good))
+        variance = (1 / (np.add.reduceat([bad, good], edges[:-1], axis=1) + 0.5)).sum(axis=0)
         return np.repeat(variance, np.diff(edges))[self.binning.knots]
+
+    def _with_safe_tail(self, log_odds: Floats, errors: Floats) -> Floats:
+        """Wider errors on the safe side of every default, where only the shape of the curve says that PDs fall.
+
+        With n rows there, the upper 95% limit is at least 3/n, or the limit at the next knot if that is lower.
+        """
+        if not (first := int((self.counts.bad > 0).argmax())):
+            return errors
+        tail = self.binning.knots < first
+        log_odds = np.maximum(log_odds, -LOG_ODDS_LIMIT)
+        unseen = np.log(_UNSEEN_DEFAULTS / self.counts.good[:first].sum())
+        least = min(unseen, (log_odds + _Z * errors)[~tail][0])
+        return np.maximum(errors, tail * (least - log_odds) / _Z)
 
     def _robust(self, covariance: Floats) -> Floats:
         """Scale the variances by the sandwich, taken in the directions where the data count most."""
@@ -112,7 +130,7 @@ def average_of(table: ScoreTable, sign: int) -> Average:
     binning = binning_of(table, sign)
     candidates = candidates_of(binning)
     counts = counts_of(binning, candidates)
-    jumps, gain = find_jumps(table, sign, binning, counts.worth)
+    jumps, jump_chance = find_jumps(table, sign, binning, counts.worth)
     if jumps:
         binning = binning_of(table, sign, jumps)
         candidates = candidates_of(binning)
@@ -128,7 +146,7 @@ def average_of(table: ScoreTable, sign: int) -> Average:
         covariances=np.concatenate(found.covariances),
         straight=float(found.shares[PLATT]),
         prior_straight=float(candidates.prior[PLATT]),
-        jumpy=float(expit(gain - _HINT)),
+        jump_chance=jump_chance,
     )
 
 

@@ -21,6 +21,10 @@ SLOPE_SHARES, SLOPE_MEANS, SLOPE_SPREADS = np.array([[0.85, 0.15], [1.1, 1.0], [
 # prior of a cubic smoothing spline.
 ROUGHNESS = np.array([0.0, 0.15, 0.5, 1.5])
 _WAVES = np.arange(1, 33)[:, None]
+# The slope wanders between these normal scores of the rank.
+_WAVY = (-3.0, 3.5)
+# The prior standard deviation of a spline's level, which is so wide as to say nothing.
+LEVEL_SPREAD = 30.0
 # The prior standard deviation of a jump's height in log-odds. It keeps a jump from no defaults at all finite.
 JUMP_SPREAD = 2.0
 
@@ -74,8 +78,24 @@ def candidates_of(binning: Binning) -> Candidates:
     shapes = np.diff((below + part[:, None] * (above - below)).T) / ranks
     spreads = _spreads(axes, shapes, binning)
     axes, spreads = axes / spreads[:, :1], spreads / spreads[:, :1]
-    along = (np.clip(normal[1:] - ranks / 2, -3, 3.5) + 3) / 6.5
-    return Candidates(axes, shapes, spreads, axes[:, None] * (np.cos(np.pi * _WAVES * along) / _WAVES), prior)
+    waves = np.cos(_WAVES * _phase(normal[1:] - ranks / 2)) / _WAVES
+    return Candidates(axes, shapes, spreads, axes[:, None] * waves, prior)
+
+
+def spline_terms(binning: Binning) -> Floats:
+    """By term and band, the spline that a jump must beat: a level, lines in the rank and the score, and waves.
+
+    The waves have a roughness of 1, so that a mere bend does not pass for a jump.
+    """
+    waves = np.sin(_WAVES[:16] * _phase(binning.normal)) / _WAVES[:16] ** 2 * np.ptp(_WAVY) / np.pi
+    # No wild score may rule the line.
+    return np.vstack(
+        [np.full(len(binning.bands), LEVEL_SPREAD), binning.normal, np.clip(binning.axis, -6, 6), waves]
+    )
+
+
+def _phase(normal: Floats) -> Floats:
+    return np.interp(normal, _WAVY, [0, np.pi])
 
 
 def _slopes(z: Floats) -> list[tuple[float, list[Floats]]]:

@@ -1,6 +1,6 @@
 """Where the default rate jumps between two neighbouring scores, as at a policy rule or a rating step.
 
-It is a forward search for change points in a penalised logistic spline. Isotonic regression names the places.
+It is a forward search for change points in a penalised logistic spline, among the steps of the isotonic fit.
 """
 
 import numpy as np
@@ -9,48 +9,51 @@ from scipy.special import expit
 from scorecal.core.arrays import Floats
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.smooth.binning import Binning, binning_of
-from scorecal.fitting.smooth.candidates import JUMP_SPREAD
+from scorecal.fitting.smooth.candidates import JUMP_SPREAD, spline_terms
 from scorecal.fitting.smooth.posterior import posterior_mode
 from scorecal.statistics.scoring import isotonic_steps
 
 # Jumps are added, the clearest first, while each makes the data this many times as likely.
 _EACH_JUMP = 50.0
-# They are kept if together they make the data this many times as likely. Under 1 straight sample in 200 does so.
-CLEAR_JUMPS = 5000.0
-# The spline that a jump must beat is this rough, so that a mere bend does not pass for one.
-_RIVAL_ROUGHNESS = 1.0
-_RIVAL_WAVES = 16
+# They are kept if, beyond that, they make the data this many times as likely together. So a lone jump needs
+# 10,000, which about one straight sample in a thousand reaches by chance.
+_ALL_JUMPS = 200.0
 
 
 def find_jumps(table: ScoreTable, sign: int, binning: Binning, worth: Floats) -> tuple[list[int], float]:
-    places = isotonic_steps(table, sign)[1][1:]
-    if not len(places) or len(table) < 3:
+    """The table's rows at which clear jumps lie, and the chance that there are any, clear or not.
+
+    `worth` is the rows that a unit of weight is worth in each band of `binning`.
+    """
+    if len(table) < 3:
         return [], 0.0
-    fine = binning_of(table, sign, places)
-    worth = np.interp(fine.normal, binning.normal, worth)
-    bad, good = fine.bands.bad * worth, fine.bands.good * worth
-    k = np.arange(1, _RIVAL_WAVES + 1)[:, None]
-    along = (np.clip(fine.normal, -3, 3.5) + 3) / 6.5
-    waves = _RIVAL_ROUGHNESS * 6.5 / np.pi * np.sin(np.pi * k * along) / k**2
-    design = np.vstack([np.full(len(bad), 30.0), fine.normal, np.clip(fine.axis, -6, 6), waves])
+    places = isotonic_steps(table, sign)[1][1:]
+    fine = binning_of(table, sign, places.tolist())
+    bad, good = fine.bands.sums[:2] * np.interp(fine.normal, binning.normal, worth)
     jumps = JUMP_SPREAD * (np.arange(len(bad)) >= fine.jumps[:, None])
-    mode = np.zeros((1, len(design)))
-    mode[0, 0] = np.log(bad.sum() / good.sum()) / 30
-    mode, start, curvature = posterior_mode(design[None], bad, good, mode)
-    chosen, reached = [], start
+
+    design, chosen, surplus = spline_terms(fine), [], 0.0
+    mode, before, curvature = posterior_mode(design[None], bad, good)
     while len(chosen) < len(places):
-        pds = expit(mode[0] @ design)
-        information = (bad + good) * pds * (1 - pds)
-        cross = (jumps * information) @ design.T
-        variance = 1 + jumps**2 @ information - (cross * np.linalg.solve(curvature[0], cross.T).T).sum(axis=1)
-        z = jumps @ (bad - (bad + good) * pds) / np.sqrt(variance)
+        z = _score_tests(jumps, design, curvature[0], bad, good, expit(mode[0] @ design))
         z[chosen] = -np.inf
-        best = z.argmax()
-        design, mode = np.vstack([design, jumps[best]]), np.append(mode, [[0]], axis=1)
-        mode, density, curvature = posterior_mode(design[None], bad, good, mode)
-        if z[best] < 0 or density[0] - reached[0] < np.log(_EACH_JUMP):
+        best = int(z.argmax())
+        design = np.vstack([design, jumps[best]])
+        mode, after, curvature = posterior_mode(design[None], bad, good, np.append(mode, 0)[None])
+        gain = float(after[0] - before[0] - np.log(_EACH_JUMP))
+        if gain < 0 or z[best] < 0:
             break
         chosen.append(best)
-        reached = density
-    gain = float(reached[0] - start[0])
-    return places[chosen].tolist() if gain >= np.log(CLEAR_JUMPS) else [], gain
+        before, surplus = after, surplus + gain
+    is_clear = surplus >= np.log(_ALL_JUMPS)
+    return places[chosen].tolist() if is_clear else [], 1 - float(np.exp(-surplus))
+
+
+def _score_tests(
+    terms: Floats, design: Floats, curvature: Floats, bad: Floats, good: Floats, pds: Floats
+) -> Floats:
+    """Rao's z for adding each of `terms`, with a standard normal prior, to a model that gives `pds`."""
+    information = (bad + good) * pds * (1 - pds)
+    overlap = (design * information) @ terms.T
+    explained = (overlap * np.linalg.solve(curvature, overlap)).sum(axis=0)
+    return terms @ (bad - (bad + good) * pds) / np.sqrt(1 + np.maximum(terms**2 @ information - explained, 0))

@@ -11,10 +11,18 @@ from scipy.special import expit
 
 from scorecal.core.arrays import Floats
 from scorecal.fitting.smooth.binning import Binning
-from scorecal.fitting.smooth.candidates import JUMP_SPREAD, ROUGHNESS, SLOPE_MEANS, SLOPE_SHARES, SLOPE_SPREADS, Candidates
+from scorecal.fitting.smooth.candidates import (
+    JUMP_SPREAD,
+    LEVEL_SPREAD,
+    ROUGHNESS,
+    SLOPE_MEANS,
+    SLOPE_SHARES,
+    SLOPE_SPREADS,
+    Candidates,
+)
 
-# The prior standard deviations of a pilot curve's level, slope and first waves.
-_PILOT_LEVEL, _PILOT_SLOPE, _PILOT_ROUGHNESS = 30.0, 2.0, 0.8
+# The prior standard deviations of a pilot curve's slope and first waves.
+_PILOT_SLOPE, _PILOT_ROUGHNESS = 2.0, 0.8
 _PILOT_WAVES = 8
 # Where the quadratic misses the log-likelihood of an axis's curve by more than this, it is taken afresh.
 _MISS = 0.5
@@ -42,19 +50,20 @@ class Posterior:
 def pilots(binning: Binning, candidates: Candidates, bad: Floats, good: Floats) -> Floats:
     """The log-odds at the knots of one moderate spline on each axis."""
     rises = [_PILOT_SLOPE * candidates.axes[:, None], _PILOT_ROUGHNESS * candidates.waves[:, :_PILOT_WAVES]]
-    level = np.full((len(candidates.axes), 1, len(binning.knots)), _PILOT_LEVEL)
+    level = np.full((len(candidates.axes), 1, len(binning.knots)), LEVEL_SPREAD)
     jumps = np.tile(JUMP_SPREAD * binning.steps[binning.jump_gaps], (len(level), 1, 1))
     basis = np.concatenate([level, np.concatenate(rises, axis=1) @ binning.steps, jumps], axis=1)
-    start = np.zeros(basis.shape[:2])
-    start[:, 0] = np.log(bad.sum() / good.sum()) / _PILOT_LEVEL
-    mode, _, _ = posterior_mode(basis @ binning.spread.T, bad, good, start)
+    mode, _, _ = posterior_mode(basis @ binning.spread.T, bad, good)
     return (mode[:, None] @ basis)[:, 0]
 
 
-def posterior_mode(design: Floats, bad: Floats, good: Floats, mode: Floats) -> tuple[Floats, Floats, Floats]:
-    """Logistic regressions with standard normal priors, by Newton's method from `mode`.
+def posterior_mode(
+    design: Floats, bad: Floats, good: Floats, start: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """Logistic regressions with standard normal priors, by Newton's method.
 
-    `design` is by model, term and band. Each model gets its mode, and the log density and curvature there.
+    `design` is by model, term and band, with the level first. Each model gets its mode, and the log density
+    and curvature there.
     """
     rows, identity = bad + good, np.eye(design.shape[1])
 
@@ -62,6 +71,8 @@ def posterior_mode(design: Floats, bad: Floats, good: Floats, mode: Floats) -> t
         log_odds = (mode[:, None] @ design)[:, 0]
         return _log_likelihood(log_odds, bad, rows) - (mode**2).sum(axis=1) / 2, expit(log_odds)
 
+    flat = identity[[0] * len(design)] * np.log(bad.sum() / good.sum()) / LEVEL_SPREAD
+    mode = flat if start is None else start
     log_density, pds = climb(mode)
     for _ in range(100):
         expected = rows * pds
