@@ -4,7 +4,8 @@ It is a forward search for change points in a penalised logistic spline, among t
 """
 
 import numpy as np
-from scipy.special import expit
+from scipy.optimize import isotonic_regression
+from scipy.special import expit, xlog1py, xlogy
 
 from scorecal.core.arrays import Floats
 from scorecal.core.table import ScoreTable
@@ -33,14 +34,16 @@ def find_jumps(table: ScoreTable, sign: int, binning: Binning, worth: Floats) ->
     jumps = JUMP_SPREAD * (np.arange(len(bad)) >= fine.jumps[:, None])
 
     design, chosen, surplus = spline_terms(fine), [], 0.0
-    mode, before, curvature = posterior_mode(design[None], bad, good)
+    mode, _, curvature = posterior_mode(design[None], bad, good)
+    before = _log_density(mode[0], design, bad, good)
     while len(chosen) < len(places):
         z = _score_tests(jumps, design, curvature[0], bad, good, expit(mode[0] @ design))
         z[chosen] = -np.inf
         best = int(z.argmax())
         design = np.vstack([design, jumps[best]])
-        mode, after, curvature = posterior_mode(design[None], bad, good, np.append(mode, 0)[None])
-        gain = float(after[0] - before[0] - np.log(_EACH_JUMP))
+        mode, _, curvature = posterior_mode(design[None], bad, good, np.append(mode, 0)[None])
+        after = _log_density(mode[0], design, bad, good)
+        gain = float(after - before - np.log(_EACH_JUMP))
         if gain < 0 or z[best] < 0:
             break
         chosen.append(best)
@@ -57,3 +60,9 @@ def _score_tests(
     overlap = (design * information) @ terms.T
     explained = (overlap * np.linalg.solve(curvature, overlap)).sum(axis=0)
     return terms @ (bad - (bad + good) * pds) / np.sqrt(1 + np.maximum(terms**2 @ information - explained, 0))
+
+
+def _log_density(mode: Floats, design: Floats, bad: Floats, good: Floats) -> float:
+    """The penalised log-likelihood once dips are pooled, so that a jump gains nothing from a fall beside it."""
+    pds = isotonic_regression(expit(mode @ design), weights=bad + good).x
+    return float(xlogy(bad, pds).sum() + xlog1py(good, -pds).sum() - mode @ mode / 2)
