@@ -1,5 +1,7 @@
 """The default method on cliffs and stairs: its excess log-loss against isotonic's, and its coverage."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -30,6 +32,7 @@ def measured(truth, design, rows, rate, rng):
 
 
 def report(which):
+    warnings.simplefilter("ignore", sc.ScorecalWarning)
     found = []
     for design, rows, samples in CELLS:
         for truth in STEPS[which]:

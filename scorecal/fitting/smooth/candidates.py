@@ -85,13 +85,13 @@ def candidates_of(binning: Binning) -> Candidates:
 def spline_terms(binning: Binning) -> Floats:
     """By term and band, the spline that a jump must beat: a level, lines in the rank and the score, and waves.
 
-    The waves have a roughness of 1, so that a mere bend does not pass for a jump.
+    It is as rough as any candidate, so that a mere bend does not pass for a jump.
     """
-    waves = np.sin(_WAVES[:16] * _phase(binning.normal)) / _WAVES[:16] ** 2 * np.ptp(_WAVY) / np.pi
-    # No wild score may rule the line.
-    return np.vstack(
-        [np.full(len(binning.bands), LEVEL_SPREAD), binning.normal, np.clip(binning.axis, -6, 6), waves]
-    )
+    first = _WAVES[: len(_WAVES) // 2]
+    # These are the integrals of the slope's cosines. The line in the score is cut off before wild ones.
+    waves = np.sin(first * _phase(binning.normal)) / first**2 * np.ptp(_WAVY) / np.pi
+    level = np.full(len(binning.bands), LEVEL_SPREAD)
+    return np.vstack([level, binning.normal, np.clip(binning.axis, -6, 6), ROUGHNESS[-1] * waves])
 
 
 def _phase(normal: Floats) -> Floats:

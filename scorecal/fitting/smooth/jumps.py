@@ -15,10 +15,10 @@ from scorecal.fitting.smooth.posterior import posterior_mode
 from scorecal.statistics.scoring import isotonic_steps
 
 # Jumps are added, the clearest first, while each makes the data this many times as likely.
-_EACH_JUMP = 50.0
+_EACH_JUMP = 20.0
 # They are kept if, beyond that, they make the data this many times as likely together. So a lone jump needs
-# 10,000, which about one straight sample in a thousand reaches by chance.
-_ALL_JUMPS = 200.0
+# 100,000. The bar is high because the best of many places is tried, and a false jump costs as much as it seems to gain.
+_ALL_JUMPS = 5000.0
 
 
 def find_jumps(table: ScoreTable, sign: int, binning: Binning, worth: Floats) -> tuple[list[int], float]:
