@@ -116,3 +116,14 @@ def test_awkward_real_scores_fit_with_no_options(shared, name, column):
     rates = fifths[["pds", "default"]].mean()
     assert cal.method == "smooth"
     assert (abs(rates["pds"] - rates["default"]) < 3 * fifths["default"].sem()).all()
+
+
+def test_on_a_few_dozen_defaults_the_default_costs_no_more_than_platt_on_a_straight_curve():
+    excess = {"auto": 0, "platt": 0}
+    for seed in range(200):
+        score, default, _ = sample(seed, rows=400)
+        truth = expit(score - 2.5)
+        for method in excess:
+            pds = sc.fit(score, default, method=method, higher_is="riskier").predict(score)
+            excess[method] += stats.entropy([truth, 1 - truth], [pds, 1 - pds]).sum()
+    assert excess["auto"] < 1.05 * excess["platt"]

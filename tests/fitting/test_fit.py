@@ -195,3 +195,11 @@ def test_a_fractional_code_is_found_in_single_precision():
     cal = sc.fit(score.astype(np.float32), default, special=[-99.9])
     assert cal.special["-99.9"].rows == 400
     assert cal.predict(np.float32([-99.9]))[0] == cal.predict(-99.9) == approx(default[:400].mean(), rel=0.02)
+
+
+@pytest.mark.parametrize(("kind", "unit"), [("probability", 1), ("percent", 100)])
+def test_a_declared_probability_is_not_said_to_be_inferred_riskier(kind, unit):
+    score, rows = unit * np.array([0.02, 0.1, 0.3]), {"default": [20, 100, 300], "count": [1000] * 3}
+    assert "inferred" not in repr(sc.fit(score, **rows, kind=kind))
+    assert "inferred to be riskier" in repr(sc.fit(score, **rows, kind="points"))
+    assert "inferred to be safer" in repr(sc.fit(score[::-1], **rows, kind=kind))

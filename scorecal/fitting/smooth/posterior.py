@@ -53,17 +53,16 @@ def pilots(binning: Binning, candidates: Candidates, bad: Floats, good: Floats) 
     level = np.full((len(candidates.axes), 1, len(binning.knots)), LEVEL_SPREAD)
     jumps = np.tile(JUMP_SPREAD * binning.steps[binning.jump_gaps], (len(level), 1, 1))
     basis = np.concatenate([level, np.concatenate(rises, axis=1) @ binning.steps, jumps], axis=1)
-    mode, _, _ = posterior_mode(basis @ binning.spread.T, bad, good)
+    mode, _ = posterior_mode(basis @ binning.spread.T, bad, good)
     return (mode[:, None] @ basis)[:, 0]
 
 
 def posterior_mode(
     design: Floats, bad: Floats, good: Floats, start: Floats | None = None
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats]:
     """Logistic regressions with standard normal priors, by Newton's method.
 
-    `design` is by model, term and band, with the level first. Each model gets its mode, and the log density
-    and curvature there.
+    `design` is by model, term and band, with the level first. Each model gets its mode, and the curvature there.
     """
     rows, identity = bad + good, np.eye(design.shape[1])
 
@@ -88,7 +87,7 @@ def posterior_mode(
             step[fell] /= 4
             reached, pds = climb(mode + step)
         mode, log_density = mode + step, reached
-    return mode, log_density, curvature
+    return mode, curvature
 
 
 def posterior(
