@@ -61,7 +61,7 @@ def fit(
         score: Points, probabilities, percentages, margins or grades. Missing scores get their own PD.
         default: 0/1 or booleans; labels with `default_value`; with `count`, the number of defaults.
             Rows without an outcome are left out and counted.
-        method: "auto" (Platt unless the data show a bend, then smooth), "platt", "isotonic" or "smooth".
+        method: "auto" (Platt unless smooth should do better), "platt", "isotonic" or "smooth".
         higher_is: "safer" or "riskier". It is checked, or inferred where the ranking is clear.
         kind: "points", "probability" or "percent". Scores within [0, 1] are taken as probabilities.
         grades: The labels of a graded score, best first.

@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import expit, xlog1py, xlogy
+from scipy.special import expit
 
 from scorecal.core.arrays import Floats
+from scorecal.core.curve import LOG_ODDS_LIMIT
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.smooth.binning import Binning, binning_of
 from scorecal.fitting.smooth.candidates import JUMP_SPREAD, spline_terms
@@ -34,7 +35,7 @@ def find_jumps(table: ScoreTable, sign: int, binning: Binning, worth: Floats) ->
     places = isotonic_steps(table, sign)[1][1:]
     fine = binning_of(table, sign, places.tolist())
     bad, good = fine.bands.sums[:2] * np.interp(fine.normal, binning.normal, worth)
-    jumps: Floats = JUMP_SPREAD * (np.arange(len(bad)) >= fine.jumps[:, None])
+    jumps = np.where(np.arange(len(bad)) >= fine.jumps[:, None], JUMP_SPREAD, 0.0)
 
     chosen: list[int] = []
     design, surplus = spline_terms(fine), 0.0
@@ -69,8 +70,6 @@ def _score_tests(
 def _evidence(mode: Floats, design: Floats, curvature: Floats, bad: Floats, good: Floats) -> float:
     """Laplace's log marginal likelihood. Dips are pooled, so that a jump gains nothing from a fall beside it."""
     pds = isotonic_regression(expit(mode @ design), weights=bad + good).x
-    return float(
-        xlogy(bad, pds).sum()
-        + xlog1py(good, -pds).sum()
-        - (mode @ mode + np.linalg.slogdet(curvature)[1]) / 2
-    )
+    pds = np.clip(pds, expit(-LOG_ODDS_LIMIT), expit(LOG_ODDS_LIMIT))
+    likelihood = bad @ np.log(pds) + good @ np.log1p(-pds)
+    return float(likelihood - (mode @ mode + np.linalg.slogdet(curvature)[1]) / 2)
