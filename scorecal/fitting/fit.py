@@ -145,9 +145,8 @@ def resolve(declared: ScoreType, table: ScoreTable) -> tuple[ScoreType, tuple[Ph
         )
     if not higher_is and abs(z) >= _CLEAR_Z:
         higher_is = seen
-        if (
-            seen == "safer" or not declared.unit
-        ):  # A declared probability already says that higher is riskier.
+        # A declared probability already says that higher is riskier.
+        if seen == "safer" or not declared.unit:
             findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
     if not higher_is and informative and not declared.unit:
         raise UnsuitableError(

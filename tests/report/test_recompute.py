@@ -4,6 +4,9 @@ import subprocess
 
 import openpyxl
 import pytest
+from scipy.special import expit
+
+import scorecal as sc
 
 pytestmark = pytest.mark.xdist_group("reports")
 
@@ -136,3 +139,16 @@ def test_a_changed_count_shows_as_a_mismatch(recalculated):
     assert first_row(sheet, "Every line matches")[1].value == "Fail"
     # The verdict, the grade's own line, and the card's Brier and log-loss.
     assert sum(row.count("Fail") for row in sheet.values) == 4
+
+
+def test_a_code_that_an_adopted_line_presumes_is_looked_up(frame, tmp_path):
+    line = {"anchor": 600, "good_bad_odds": 50, "pdo": 20}
+    frame["date"] = "2020-06-30"
+    data = {"default": "bad", "date": "date", "all_mature": True}
+    config = {"data": data, "cards": {"app": {"score": "points", "points": line}}}
+    sc.adopt(config, promised=True, by="Model committee", seen_until="2019-12-31", out=tmp_path)
+    run = sc.run(config, data=frame, out=tmp_path)
+    listed = {row[1]: row[2] for row in sheet_of(run.report).values if row[3] == "Special code"}
+    with pytest.warns(sc.ScorecalWarning, match="999"):
+        assert expit(listed[999]) == pytest.approx(run.calibrations["app"].predict(999))
+    assert expit(listed[999]) > 0.01

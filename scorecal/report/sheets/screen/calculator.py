@@ -140,7 +140,7 @@ class _Card:
         """The scores that are looked up rather than read off the curve."""
         score = self.rule.score
         ends = [0.0, score.unit] if score.unit else []
-        return list(dict.fromkeys([math.nan, *score.codes, *ends, *range(1, len(score.grades) + 1)]))
+        return list(dict.fromkeys([math.nan, *self.rule.codes, *ends, *range(1, len(score.grades) + 1)]))
 
     def test_scores(self) -> list[float]:
         rule, count = self.rule, len(self.rule.score.grades)
