@@ -1,6 +1,9 @@
-"""Follows a page of the manual as a reader would. The tests and .ci/tutorial share it."""
+"""Follows a page of the manual as a reader would, and runs its notebook. The tests and .ci/tutorial share it."""
 
+import ast
+import base64
 import contextlib
+import copy
 import io
 import re
 import shlex
@@ -14,13 +17,14 @@ RUN_NAME = re.compile(r"(?:run|adoption|override)-\d{8}-\d{6}-[0-9a-f]{6}")
 
 
 def followed(page):
-    """The page with the output that it gives today, in the working folder and after the demo.
+    """The page with the output that it gives today, in the working folder and after the demo, if it needs that.
 
     Each `$ scorecal` line of a console block is run. A TOML block becomes scorecal.toml. A Python block is
     executed, and the text block after it is what it prints. Run names hold the clock, so the page keeps its
     own, and they stand for the real ones in order of appearance.
     """
-    sc.demo()
+    if "scorecal-demo/" in page:
+        sc.demo()
     unused = iter(dict.fromkeys(RUN_NAME.findall(page)))
     shown, names, printed = {}, {}, ""
 
@@ -58,3 +62,30 @@ def followed(page):
         return f"```{language}\n{text}```"
 
     return BLOCK.sub(block, page)
+
+
+def executed(notebook):
+    """The notebook with the outputs that it gives today: the value of each cell's last line, or its plots."""
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("Agg")
+    notebook, names = copy.deepcopy(notebook), {}
+    for number, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
+        code = ast.parse("".join(cell["source"]))
+        last = ast.unparse(code.body.pop()) if isinstance(code.body[-1], ast.Expr) else "None"
+        exec(compile(code, f"cell {number}", "exec"), names)
+        value = eval(last, names)
+        shown = [{"image/png": as_png(plt.figure(figure))} for figure in plt.get_fignums()]
+        plt.close("all")
+        cell["execution_count"] = number
+        cell["outputs"] = [
+            {"output_type": "display_data", "metadata": {}, "data": data}
+            for data in shown or [{"text/plain": repr(value).splitlines(keepends=True)}]
+        ]
+    return notebook
+
+
+def as_png(figure):
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=72, metadata={"Software": None})
+    return base64.b64encode(file.getvalue()).decode()

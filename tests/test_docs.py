@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import json
 import pkgutil
 import re
 import shutil
@@ -14,11 +15,12 @@ import pytest
 
 import scorecal
 from scorecal.config.file import ConfigFile
-from tests.manual import followed
+from tests.manual import executed, followed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TUTORIAL = ROOT / "docs/tutorial.md"
+WITH_OUTPUT = [ROOT / "README.md", ROOT / "docs/tutorial.md"]
+NOTEBOOK = ROOT / "docs/notebook.ipynb"
 
 
 def blocks(page, language):
@@ -29,7 +31,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "python") and page != TUTORIAL],
+    [page for page in PAGES if blocks(page, "python") and page not in WITH_OUTPUT],
     ids=lambda page: page.name,
 )
 def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
@@ -40,10 +42,23 @@ def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), names)
 
 
-def test_the_tutorial_shows_what_its_commands_print(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", WITH_OUTPUT, ids=lambda page: page.name)
+def test_a_page_shows_what_its_commands_print(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = TUTORIAL.read_text(encoding="utf-8")
-    assert followed(page) == page, "Renew it with:  python .ci/tutorial"
+    text = page.read_text(encoding="utf-8")
+    assert followed(text) == text, "Renew it with:  python .ci/tutorial"
+
+
+def test_the_notebook_shows_what_its_cells_give(tmp_path, monkeypatch):
+    def shown(notebook):
+        """A plot's bytes depend on the fonts, and a frame's spacing on the version of pandas."""
+        outputs = [output["data"] for cell in notebook["cells"] for output in cell.get("outputs", [])]
+        return ["".join(data.get("text/plain", "a plot")).split() for data in outputs]
+
+    monkeypatch.chdir(tmp_path)
+    notebook = json.loads(NOTEBOOK.read_text(encoding="utf-8"))
+    assert shown(executed(notebook)) == shown(notebook), "Renew it with:  python .ci/tutorial"
+    assert (tmp_path / "validation.xlsx").is_file()
 
 
 def merged(base, change):
@@ -85,7 +100,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_to_every_page():
     linked = {ROOT / link for link in re.findall(r"\]\(([^)#]+)", prose(PAGES[0]))}
-    assert [page.name for page in PAGES[1:] if page not in linked] == []
+    assert [page.name for page in [*PAGES[1:], NOTEBOOK] if page not in linked] == []
 
 
 def test_the_pages_and_scripts_that_code_and_docs_name_exist():
@@ -102,8 +117,16 @@ def test_the_pages_and_scripts_that_code_and_docs_name_exist():
 
 
 def test_the_reference_names_everything_public():
-    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    assert [name for name in scorecal.__all__ if not re.search(rf"`(sc\.)?{name}\b", text)] == []
+    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    listed = re.findall(r"`([\w.]+)`", text[text.index("\n## ") :])
+    assert sorted(listed) == sorted([*scorecal.__all__, "sklearn.CalibratedClassifier"])
+
+
+def test_each_source_is_cited_and_each_picture_shown():
+    text = "\n".join(prose(page) for page in PAGES if page.name != "bibliography.md")
+    authors = re.findall(r"^- \*\*(\w+)", prose(ROOT / "docs/bibliography.md"), re.MULTILINE)
+    pictures = [f"images/{path.name}" for path in (ROOT / "docs/images").iterdir()]
+    assert authors and [name for name in authors + pictures if name not in text] == []
 
 
 def test_the_examples_in_docstrings_run(tmp_path, monkeypatch):

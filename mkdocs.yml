@@ -1,0 +1,91 @@
+site_name: scorecal
+site_description: Calibrate credit-risk scorecards to one PD scale
+site_dir: build/site
+use_directory_urls: false
+hooks: [.ci/mkdocs_hooks.py]
+watch: [README.md, CHANGELOG.md, CONTRIBUTING.md, scorecal]
+# MkDocs leaves out a folder of this name unless told otherwise, and the manual links to files in it.
+exclude_docs: "!/templates/"
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+  palette:
+    primary: blue grey
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            separate_signature: true
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_"]
+            docstring_section_style: list
+
+nav:
+  - Start:
+      - Overview: README.md
+      - Tutorial: tutorial.md
+      - Notebook: notebook.md
+      - terms.md
+  - Common situations:
+      - tasks/sampled-data.md
+      - tasks/few-defaults.md
+      - tasks/defaults-rose.md
+      - tasks/red-segment.md
+      - tasks/through-the-cycle.md
+      - tasks/run-stopped.md
+      - tasks/replacing-a-card.md
+      - tasks/scheduling.md
+  - Data:
+      - config.md
+      - files.md
+      - extracts.md
+      - checks.md
+      - large-data.md
+  - The cycle:
+      - commands.md
+      - monitoring.md
+      - periodic.md
+      - report.md
+      - governance.md
+      - deployment.md
+  - Methods:
+      - methods.md
+      - The smooth curve: smooth.md
+      - time.md
+      - cards.md
+      - grades.md
+      - supervisors.md
+      - figures.md
+      - constants.md
+      - bibliography.md
+  - Python:
+      - python.md
+      - scikit-learn.md
+      - reference.md
+  - The project:
+      - architecture.md
+      - CONTRIBUTING.md
+      - CHANGELOG.md
