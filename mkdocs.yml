@@ -8,11 +8,11 @@ watch: [README.md, CHANGELOG.md, CONTRIBUTING.md, scorecal]
 exclude_docs: "!/templates/"
 
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
-  palette:
-    primary: blue grey
+  name: readthedocs
+  # It would come from another host. Code is coloured when the site is built instead.
+  highlightjs: false
+  navigation_depth: 2
+extra_css: [site.css]
 
 validation:
   omitted_files: warn
@@ -21,7 +21,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 
