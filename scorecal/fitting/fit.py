@@ -61,7 +61,7 @@ def fit(
         score: Points, probabilities, percentages, margins or grades. Missing scores get their own PD.
         default: 0/1 or booleans; labels with `default_value`; with `count`, the number of defaults.
             Rows without an outcome are left out and counted.
-        method: "auto" (Platt unless the data show a bend, then smooth), "platt", "isotonic" or "smooth".
+        method: "auto" (Platt unless smooth should do better), "platt", "isotonic" or "smooth".
         higher_is: "safer" or "riskier". It is checked, or inferred where the ranking is clear.
         kind: "points", "probability" or "percent". Scores within [0, 1] are taken as probabilities.
         grades: The labels of a graded score, best first.
@@ -145,7 +145,10 @@ def resolve(declared: ScoreType, table: ScoreTable) -> tuple[ScoreType, tuple[Ph
         )
     if not higher_is and abs(z) >= _CLEAR_Z:
         higher_is = seen
-        findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
+        if (
+            seen == "safer" or not declared.unit
+        ):  # A declared probability already says that higher is riskier.
+            findings.append(phrase(f"fit.inferred_{seen}", z=abs(z)))
     if not higher_is and informative and not declared.unit:
         raise UnsuitableError(
             f"The data do not show which way the score runs (rank test z = {abs(z):.1f}).\n"
