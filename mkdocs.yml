@@ -38,9 +38,12 @@ plugins:
             show_source: false
             show_bases: false
             separate_signature: true
+            # Signatures wrap in the browser, which saves running a formatter on each.
+            line_length: 2000
             merge_init_into_class: true
+            inherited_members: true
             members_order: source
-            filters: ["!^_"]
+            filters: ["!^_", "!^(readings|rule|segmented_rule)$"]
             docstring_section_style: list
 
 nav:

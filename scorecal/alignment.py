@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment(Printed):
-    """Alignment equates the risk of groups. Two aligned cards still disagree about individuals."""
+    """Cards on common scales, from `align`.
+
+    It equates the risk of groups. Two aligned cards still disagree about individuals.
+    """
 
     cards: Mapping[str, Calibration]
     points: PointsScale

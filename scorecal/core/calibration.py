@@ -78,11 +78,19 @@ class Coefficients:
 class Calibration(Printed):
     """The mapping from one card's score to a PD. It is immutable and always fitted.
 
-    Make one with `fit`, `load` or `PointsScale.calibration`. `sample` and `band` are None where no
-    outcomes stand behind it, and `observed` holds a few bands of them (score, rows, rate) for plots.
-    With `segments`, whatever gives a PD needs to be told the segment. `points` and `grades` are the scales
-    that it has been put on, if any. `assigned` has the PD of each of those grades, before the floor, if every
-    account gets its grade's PD.
+    Make one with `fit`, `load` or `PointsScale.calibration`.
+
+    Attributes:
+        method: How the curve was made.
+        coefficients: Platt's `intercept`, `slope`, `intercept_se` and `slope_se`, before any shift.
+        steps: The changes of level so far.
+        sample: The rows that it was fitted to. It and `band` are None where no outcomes stand behind it.
+        left_out: The number of rows without an outcome.
+        observed: A few bands of the outcomes (score, rows, rate), for plots.
+        segments: The level of each segment, if it has any. Whatever gives a PD then needs to be told the segment.
+        points: The points scale that it has been put on, if any.
+        grades: The master scale that it has been put on, if any.
+        assigned: The PD of each of those grades, before the floor, if every account gets its grade's PD.
     """
 
     method: str
@@ -112,10 +120,12 @@ class Calibration(Printed):
 
     @property
     def higher_is(self) -> Direction | None:
+        """Whether a higher score is "safer" or "riskier"."""
         return self.score.higher_is
 
     @property
     def kind(self) -> Kind | None:
+        """Whether the score is in "points", or is a "probability" or a "percent"."""
         return self.score.kind
 
     @property

@@ -62,10 +62,12 @@ class PointsScale:
 
     @property
     def factor(self) -> float:
+        """The points for each unit of log-odds: PDO / ln 2."""
         return self.pdo / math.log(2)
 
     @property
     def offset(self) -> float:
+        """The points at even odds."""
         return self.anchor - self.factor * math.log(self.good_bad_odds)
 
     @overload

@@ -203,7 +203,8 @@ def backtest(
     Returns:
         A row for each PD or group, safest first, with the columns of `reliability`, `observed_over_expected`
         and its interval, and the tests. `jeffreys_p` and `binomial_p` are small when the PD is too low, and
-        `jeffreys_p_high` and `binomial_p_high` when it is too high.
+        `jeffreys_p_high` and `binomial_p_high` when it is too high. `expected` goes with `effective_rows` and
+        `effective_defaults`, which differ from the counts under weights or repeated ids.
 
     Raises:
         ScorecalError: A PD, weight or count is out of range, an outcome label has no declared meaning, or

@@ -25,9 +25,10 @@ from scorecal.statistics.slope import Recalibration, recalibration
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation(Printed, Recalibration, Ranking):
-    """Scores are means over rows, and totals are those means times the number of rows.
+    """What `evaluate` returns: the losses, `auc`, `gini` and `ks`, and the calibration `slope` and `intercept`.
 
-    Skill is 1 − score / the score of a constant PD at the default rate. `impossible` counts defaults
+    `brier` and `log_loss` are means over rows. Each also has a `_total` over the rows, its decomposition in `_parts`,
+    and a `_skill`, which is 1 − the loss / that of a constant PD at the default rate. `impossible` counts defaults
     at PD 0 and non-defaults at PD 1, which make the log-loss infinite. Undefined figures are NaN.
     """
 
