@@ -447,6 +447,8 @@ class Calibration(Printed):
             final PD = max(floor, PD of the grade that holds the fitted PD after margins and floor)
 
         It is the last step: to move the level or change the master scale, start again from `unassigned`.
+        `interval` and `errors` stay those of the fitted PD, and `table` gives both PDs. `score_at` gives the
+        riskiest score of the worst grade whose PD is no higher.
 
         Args:
             pds: "table" for the master scale's own PDs, or one PD for each grade, within that grade's bounds.
