@@ -4,14 +4,22 @@ python -m benchmarks.commands              # everything on 50,000 and 1 million 
 python -m benchmarks.commands ROWS ...     # everything on these sizes
 python -m benchmarks.commands --main ROWS  # only the main runs: plain, with repeated ids, and a panel
 python -m benchmarks.commands --streaming  # 5 million against 50 million rows; needs 4 GB of disk
+
+One case in turn with its peer, as the median of five:
+
+python -m benchmarks.commands --case large|ids|small                          # beside the analyst's script
+python -m benchmarks.commands --case segments|scores|cards|sheet --against DIR  # beside another checkout
 """
 
 import argparse
 import compileall
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -34,6 +42,16 @@ horizon_months = 12\nas_of = 2025-12-31\nsegment = "segment"
 ONE_THREAD = ("env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1")
 _MOST_EXCEL_ROWS = 50_000
 _MOST_WIDE_ROWS = 300_000
+BASELINE = (sys.executable, Path(__file__).with_name("baseline.py"))
+CASE_ROWS = {
+    "large": 5_000_000,
+    "ids": 5_000_000,
+    "small": 50_000,
+    "segments": 200_000,
+    "scores": 1_000_000,
+    "cards": 50_000,
+    "sheet": 1000,
+}
 
 
 def config(data, settings=DATED, cards=CARDS, sections=""):
@@ -79,10 +97,7 @@ class Bench:
         )
 
     def script(self, csv, way):
-        script = Path(__file__).with_name("baseline.py")
-        seconds, memory, processor = timed_process(
-            *way, sys.executable, script, csv, self.folder / "b.xlsx", repeats=1
-        )
+        seconds, memory, processor = timed_process(*way, *BASELINE, csv, self.folder / "b.xlsx", repeats=1)
         return f"baseline, {memory:.2f} GB, {processor:.1f} s", seconds
 
     def command(self, what, peer, *arguments, repeats=1, rows=None):
@@ -199,13 +214,72 @@ def time_streaming(folder):
             )
 
 
+def write_case(name, folder, rows, seed):
+    """Write the data and config of one of `CASE_ROWS`, and give the command's arguments."""
+    frame, csv, random = book(rows, seed)[COLUMNS], folder / "book.csv", np.random.default_rng(seed + 1)
+    if name == "ids":
+        frame["obligor"] = frame.groupby("opened", observed=True).cumcount()
+        return "run", config(write_csv([frame], csv), f'{DATED}\nid = "obligor"')
+    if name == "segments":
+        frame["segment"] = [f"branch {number}" for number in random.integers(0, 100, rows)]
+        cards = {card: f'{settings}\nby = "segment"' for card, settings in CARDS.items()}
+        return "replay", config(write_csv([with_closing_dates(frame)], csv), CLOSED, cards)
+    if name == "scores":
+        return "replay", config(write_csv([with_closing_dates(frame)], csv), CLOSED)
+    if name == "cards":
+        scores = {f"card{number}": frame["app"] + random.integers(-20, 21, rows) for number in range(50)}
+        cards = {card: f'score = "{card}"' for card in scores}
+        return "run", config(write_csv([frame.assign(**scores)], csv), cards=cards)
+    if name == "sheet":
+        others = pd.DataFrame(random.integers(0, 1000, (rows, 2000 - len(COLUMNS)))).add_prefix("x")
+        frame.join(others).to_excel(excel := folder / "book.xlsx", index=False)
+        return "run", config(excel)
+    return "run", config(write_csv([frame], csv))
+
+
+def from_checkout(folder):
+    compileall.compile_dir(folder / "scorecal", quiet=1)  # As pip does on installing.
+    return "env", f"PYTHONPATH={folder.resolve()}", sys.executable, "-P", "-m", "scorecal"
+
+
+def time_case(name, folder, asked):
+    """Each command once in every round, so that a busy spell on the machine slows all alike."""
+    rows = asked.rows[0] if asked.rows else CASE_ROWS[name]
+    arguments = write_case(name, folder, rows, asked.seed)
+    commands = {"scorecal": (*SCORECAL, *arguments)}
+    if asked.against:
+        commands[str(asked.against)] = (*from_checkout(asked.against), *arguments)
+    elif name in ("large", "ids", "small"):
+        script = (*BASELINE, folder / "book.csv", folder / "b.xlsx")
+        commands |= {"baseline": script, "baseline, one thread": (*ONE_THREAD, *script)}
+    found = {who: [] for who in commands}
+    for _ in range(asked.rounds):
+        for who, command in commands.items():
+            found[who].append(timed_process(*command, repeats=1))
+            shutil.rmtree(folder / "reports", ignore_errors=True)
+    ours = np.median(found["scorecal"], axis=0)[0]
+    for who, figures in found.items():
+        seconds, memory, processor = np.transpose(figures)
+        print(
+            f"{name}, {rows:,} rows, {who:22} {np.median(seconds):6.2f} s ({min(seconds):.2f} to {max(seconds):.2f}), "
+            f"{max(memory):.2f} GB, {np.median(processor):.2f} s of processor, {np.median(seconds) / ours:.2f}x"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", type=lambda size: int(float(size)))
     parser.add_argument("--main", action="store_true")
     parser.add_argument("--streaming", action="store_true")
+    parser.add_argument("--case", choices=CASE_ROWS)
+    parser.add_argument("--against", type=Path, metavar="DIR", help="a checkout to time as the case's peer")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=0, help="for a case, other data of the same kind")
     asked = parser.parse_args()
     compileall.compile_dir(Path(sc.__file__).parent, quiet=1)  # As pip does on installing.
+    if asked.case:
+        with tempfile.TemporaryDirectory() as folder:
+            return time_case(asked.case, Path(folder), asked)
     if asked.streaming:
         with tempfile.TemporaryDirectory() as folder:
             return time_streaming(Path(folder))
