@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,12 @@ def label_text(value: object) -> str:
 
 def label_key(value: object) -> str:
     """What labels are compared by: their text, whatever its letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", label_text(value)).casefold().split())
+    return _text_key(value if isinstance(value, str) else label_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _text_key(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label_text(text)).casefold().split())
 
 
 def word_code(position: int) -> float:

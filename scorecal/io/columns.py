@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Sequence
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,21 @@ def _moment(value: dt.date) -> dt.datetime:
 
 def mixed(values: Sequence[Any], percent: Sequence[bool | None] | None = None) -> pa.Array:
     """Python values, with None for empty, as a MIXED column. `percent` marks numbers shown as such, if known."""
-    numbers = [_number(v) if isinstance(v, _NUMBERS) and not isinstance(v, bool) else None for v in values]
-    moments = [_moment(v) if isinstance(v, dt.date) else None for v in values]
-    parts = [[cell_text(v) or None for v in values], numbers, percent or [False] * len(values), moments]
+    if set(map(type, values)) <= {
+        float,
+        NoneType,
+    }:  # Most columns of a sheet, which need no look at each cell.
+        numbers, moments = values, pa.nulls(len(values), MIXED.field("moment").type)
+        texts = [
+            None if v is None else str(int(v)) if v.is_integer() else label_text(v) or None for v in values
+        ]
+    else:
+        numbers = [
+            _number(v) if isinstance(v, _NUMBERS) and not isinstance(v, bool) else None for v in values
+        ]
+        moments = [_moment(v) if isinstance(v, dt.date) else None for v in values]
+        texts = [cell_text(v) or None for v in values]
+    parts = [texts, numbers, percent or [False] * len(values), moments]
     arrays = [pa.array(part, field.type) for part, field in zip(parts, MIXED, strict=True)]
     return pa.StructArray.from_arrays(arrays, fields=list(MIXED))
 

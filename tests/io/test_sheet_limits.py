@@ -1,5 +1,6 @@
 """A sheet past a stated limit is refused, and one at the limit is read."""
 
+import datetime as dt
 import re
 import struct
 import zipfile
@@ -8,6 +9,7 @@ import openpyxl
 import pytest
 
 from scorecal.core.errors import ScorecalError
+from scorecal.io.source import open_source
 from tests.io.reading import SCORE, read
 
 
@@ -25,7 +27,6 @@ def test_a_table_may_have_2000_columns(tmp_path):
 
 
 def test_an_xlsb_sheet_that_spans_too_many_cells_is_refused(tmp_path):
-    pytest.importorskip("python_calamine")
     with pytest.importorskip("pyxlsbwriter").XlsbWriter(str(small := tmp_path / "small.xlsb")) as writer:
         writer.add_sheet("Loans")
         writer.write_sheet([["score", "bad"], [615, 0]])
@@ -40,3 +41,38 @@ def test_an_xlsb_sheet_that_spans_too_many_cells_is_refused(tmp_path):
     assert read(small, SCORE) == [615]
     with pytest.raises(ScorecalError, match="spans more than the limit of 30,000,000 cells"):
         read(large, SCORE)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        615,
+        0.1 + 0.7,
+        1e-7,
+        1234567890123457,
+        True,
+        "007",
+        "#N/A",
+        "a_x000D_b",
+        "王伟",
+        dt.datetime(2024, 1, 31, 9),
+    ],
+)
+def test_a_formula_elsewhere_on_a_sheet_changes_no_cell(tmp_path, value):
+    def cells(elsewhere):
+        book = openpyxl.Workbook()
+        for row in (["score", "other"], [600, elsewhere], [value, 1], [], [None, 1]):
+            book.active.append(row)
+        book.active.merge_cells("A3:A5")
+        book.save(path := tmp_path / "loans.xlsx")
+        return next(next(open_source(path).readers(["score"])).batches([0])).columns[0]
+
+    assert cells(2) == cells("=1+1")
+
+
+def test_a_stray_cell_beside_a_long_table_takes_no_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["score", "bad"])
+    book.active["A2"], book.active["XFD1048576"] = 615, "x"
+    book.save(path := tmp_path / "loans.xlsx")
+    assert read(path, SCORE) == [615]

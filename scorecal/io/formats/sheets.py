@@ -1,21 +1,26 @@
-"""The cells of Excel's file formats: .xlsx through openpyxl, and .xls and .xlsb through calamine."""
+"""The cells of Excel's file formats, through calamine, or through openpyxl where an .xlsx sheet needs more."""
 
+import io
 import re
 import struct
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from scorecal.core.errors import ScorecalError, require
+import python_calamine as calamine
+
+from scorecal.core.errors import ScorecalError
 from scorecal.io.reader import unreadable
 
 MOST_ROWS, MOST_CELLS, MOST_BYTES = 1_048_576, 30_000_000, 1 << 30
+# calamine holds a sheet's whole rectangle, so it is given none with more than this many places for each cell.
+_MOST_SPARSE = 10
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, SyntaxError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -49,6 +54,8 @@ def _check_size(path: Path) -> None:
 class Xlsx:
     def __init__(self, path: Path) -> None:
         self.path = path
+        # On loading, openpyxl goes through every sheet that does not state its size, so a book is loaded once.
+        self._loaded: dict[bool, Any] = {}
 
     @contextmanager
     def _book(self, *, stored_values: bool) -> Iterator[Any]:
@@ -57,10 +64,14 @@ class Xlsx:
         try:
             _check_size(self.path)
             # openpyxl warns of styles and extensions that it would lose on saving.
-            with self.path.open("rb") as file, warnings.catch_warnings():
+            with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="openpyxl")
-                with closing(openpyxl.load_workbook(file, read_only=True, data_only=stored_values)) as book:
-                    yield book
+                if stored_values not in self._loaded:
+                    file = io.BytesIO(self.path.read_bytes())
+                    self._loaded[stored_values] = openpyxl.load_workbook(
+                        file, read_only=True, data_only=stored_values
+                    )
+                yield self._loaded[stored_values]
         except ScorecalError:
             raise
         except (*_DAMAGE, IndexError) as error:
@@ -74,6 +85,9 @@ class Xlsx:
             }
 
     def grid(self, title: str, first: int, width: int) -> SheetCells:
+        with self._book(stored_values=True) as book:
+            if _is_plain(book[title]):
+                return replace(Calamine(self.path).grid(title, first, width), percent=set())
         rows: dict[int, list[Any]] = {}
         percent, formulas, empty = set(), [], None
         with self._book(stored_values=False) as book:
@@ -121,15 +135,50 @@ def _rows(sheet: Any, first: int = 1, width: int | None = None) -> Iterator[Any]
     return sheet.iter_rows(min_row=first, max_col=width)
 
 
+def _pieces(sheet: Any) -> Iterator[bytes]:
+    """The sheet's XML in pieces, which overlap so that every tag is whole in one of them."""
+    tail = b""
+    with sheet._get_source() as xml:
+        while piece := xml.read(1 << 20):
+            yield tail + piece
+            tail = piece[-64:]
+
+
+def _is_plain(sheet: Any) -> bool:
+    """Whether calamine, which is six times faster, can read all that matters in the sheet.
+
+    It does not tell formulas or percentages, rounds integers of 16 digits, and decodes escapes such as _x000D_.
+    """
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.utils import column_index_from_string
+
+    columns, styles, cells, rows = set(), {b"0"}, 0, 0
+    for piece in _pieces(sheet):
+        if b"f>" in piece or b"_x0" in piece or re.search(rb"v>-?\d{16}", piece):
+            return False
+        columns.update(found := re.findall(rb'c r="([A-Z]+)', piece))
+        styles.update(re.findall(rb' s="(\d+)"', piece))
+        cells += len(found)
+        rows = max([rows, *map(int, re.findall(rb'row r="(\d+)', piece))])
+    places = rows * max((column_index_from_string(column.decode()) for column in columns), default=0)
+    formats = (ReadOnlyCell(sheet, 1, 1, None, style_id=int(style)).number_format for style in styles)
+    return (
+        0 < places <= min(_MOST_SPARSE * cells, MOST_CELLS)
+        and rows <= MOST_ROWS
+        and not any(map(_shows_percent, formats))
+        and not any("_x0" in text for text in sheet._shared_strings)
+    )
+
+
 def _merged(sheet: Any) -> list[tuple[int, int, int]]:
     """Merged cells, which openpyxl does not offer for a sheet that it streams."""
     from openpyxl.utils import range_boundaries
 
-    found, tail = set(), b""
-    with sheet._get_source() as xml:
-        while piece := xml.read(1 << 20):
-            found.update(re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', tail + piece))
-            tail = piece[-64:]
+    found = {
+        cells
+        for piece in _pieces(sheet)
+        for cells in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', piece)
+    }
     ranges: list[Any] = [range_boundaries(cells.decode()) for cells in found]
     return [(top, column - 1, bottom) for column, top, _, bottom in ranges]
 
@@ -139,11 +188,11 @@ def _shows_percent(number_format: str) -> bool:
     return "%" in number_format and '%"' not in number_format and "\\%" not in number_format
 
 
-class BinaryWorkbook:
-    """An .xls or .xlsb file. calamine reads no number formats, so percentages cannot be told."""
+class Calamine:
+    """The values of any workbook. calamine reads no number formats, so percentages cannot be told."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.library = path, require("python_calamine", "excel")
+        self.path = path
 
     @contextmanager
     def _book(self) -> Iterator[Any]:
@@ -151,11 +200,11 @@ class BinaryWorkbook:
             if self.path.suffix.lower() == ".xlsb":
                 _check_size(self.path)
                 self._check_extent()
-            with self.library.CalamineWorkbook.from_path(self.path) as book:
+            with calamine.CalamineWorkbook.from_path(self.path) as book:
                 yield book
         except ScorecalError:
             raise
-        except (*_DAMAGE, self.library.CalamineError) as error:
+        except (*_DAMAGE, calamine.CalamineError) as error:
             raise unreadable(self.path.name, "an Excel workbook without a password", error) from error
 
     def _check_extent(self) -> None:
@@ -172,13 +221,13 @@ class BinaryWorkbook:
 
     def _values(self, sheet: Any, rows: int | None = None, width: int | None = None) -> list[list[Any]]:
         found = sheet.to_python(False, rows, preserve_errors=True, empty_as_none=True)
-        error = self.library.CellError
+        error = calamine.CellError
         return [[cell.value if isinstance(cell, error) else cell for cell in row[:width]] for row in found]
 
     def heads(self, rows: int) -> dict[str, list[list[Any]]]:
         with self._book() as book:
             titles = [
-                each.name for each in book.sheets_metadata if each.typ == self.library.SheetTypeEnum.WorkSheet
+                each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet
             ]
             return {
                 title: self._values(book.get_sheet_by_name(title, load_merged_cells=False), rows)
@@ -189,6 +238,10 @@ class BinaryWorkbook:
         with self._book() as book:
             sheet = book.get_sheet_by_name(title, load_merged_cells=True)
             numbered = islice(enumerate(self._values(sheet, width=width), 1), first - 1, None)
-            rows = {number: row for number, row in numbered if row.count(None) < width}
+            rows = {
+                number: row + [None] * (width - len(row))
+                for number, row in numbered
+                if row.count(None) < len(row)
+            }
             merged = [(top + 1, at, bottom + 1) for (top, at), (bottom, _) in sheet.merged_cell_ranges]
         return SheetCells(rows, merged=merged)

@@ -1,6 +1,6 @@
 """A sheet of an Excel workbook."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import pyarrow as pa
 from scorecal.core.errors import ScorecalError, listing, suggestion
 from scorecal.core.labels import label_key
 from scorecal.io.columns import as_text, cell_text, mixed
-from scorecal.io.formats.sheets import BinaryWorkbook, SheetCells, Xlsx, too_large
+from scorecal.io.formats.sheets import Calamine, SheetCells, Xlsx, too_large
 from scorecal.io.formats.tidy import Tidier
 from scorecal.io.header import HEAD_ROWS, WIDEST_GAP, filled, find_layout, named_header
 from scorecal.io.reader import BATCH_ROWS, Batch, EmptyError, ReadOptions, SettingError, Wanted, among
@@ -25,7 +25,7 @@ class SheetReader:
     presumes_point = False
 
     def __init__(self, path: Path, options: ReadOptions, wanted: Wanted) -> None:
-        self.book = BinaryWorkbook(path) if path.suffix.lower() in (".xls", ".xlsb") else Xlsx(path)
+        self.book = Calamine(path) if path.suffix.lower() in (".xls", ".xlsb") else Xlsx(path)
         heads = {title: list(map(_texts, rows)) for title, rows in self.book.heads(HEAD_ROWS).items()}
         self.title = _choose(heads, options.sheet, wanted.names, path.name)
         self.is_one_of_several = len(heads) > 1
@@ -49,10 +49,11 @@ class SheetReader:
         grid = self.book.grid(self.title, self.first_row, width)
         numbers = list(grid.rows)
         _fill_down(grid, numbers, width)
-        columns = []
-        for at in range(width):
-            shown = [None if grid.percent is None else (number, at) in grid.percent for number in numbers]
-            columns.append(mixed([row[at] for row in grid.rows.values()], shown))
+        shown = [[None if grid.percent is None else False] * len(numbers) for _ in range(width)]
+        for number, at in grid.percent or ():
+            shown[at][bisect_left(numbers, number)] = True
+        values = list(zip(*grid.rows.values(), strict=True)) or [()] * width
+        columns = list(map(mixed, values, shown))
         return columns, numbers, {at: number for number, at in reversed(grid.uncalculated)}
 
     def head(self, rows: int) -> Batch:
