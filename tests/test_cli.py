@@ -87,3 +87,10 @@ def test_help_loads_no_numerical_library():
     command = [sys.executable, "-X", "importtime", "-m", "scorecal", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "approve" in done.stdout and "numpy" not in done.stderr
+
+
+def test_a_run_loads_no_library_that_is_slow_to_import(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "scorecal", "demo", "--out", tmp_path / "demo"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "scipy.special" in loaded
+    assert not [name for name in ("scipy.optimize", "scipy.stats", "statsmodels") if name in loaded]

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 from scorecal.core.arrays import Floats, Integers, Mask, blocks, repeats_often, sorted_runs
 from scorecal.core.grouping import group_rows
+from scorecal.core.isotonic import isotonic_regression
 from scorecal.core.logistic import is_separated
 from scorecal.core.table import ScoreTable
 

@@ -6,8 +6,8 @@ Grades run best first, and counts may be fractional.
 import warnings
 
 import numpy as np
+import scipy  # It loads scipy.optimize, which is slow, on first use.
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, logit, ndtr, ndtri
 
 from scorecal.core.arguments import as_groups, as_numbers, need_list, share
@@ -160,7 +160,9 @@ def quasi_moment_matching(
         # At these two ends every PD lies on one side of the mean.
         low, high = -logit(mean) - beta * x.max() - 1, -logit(mean) - beta * x.min() + 1
         slope = beta * x
-        alpha = brentq(lambda a: np.log((mix * expit(-a - slope)).sum() / mean), low, high, xtol=1e-13)
+        alpha = scipy.optimize.brentq(
+            lambda a: np.log((mix * expit(-a - slope)).sum() / mean), low, high, xtol=1e-13
+        )
         return expit(-alpha - slope)
 
     def reached(beta: float) -> float:
@@ -179,7 +181,7 @@ def quasi_moment_matching(
                 reason="out_of_reach",
             )
         beta *= 2
-    return curve(brentq(lambda b: reached(b) - ratio, 0, beta, xtol=1e-12))
+    return curve(scipy.optimize.brentq(lambda b: reached(b) - ratio, 0, beta, xtol=1e-12))
 
 
 def grade_accuracy_ratio(bad: Floats, good: Floats) -> float:

@@ -4,8 +4,8 @@ from typing import Any, overload
 
 import numpy as np
 import pandas as pd
+import scipy  # It loads scipy.optimize, which is slow, on first use.
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, owens_t
 
 from scorecal.core.arguments import (
@@ -128,4 +128,4 @@ def asset_correlation(obligors: ArrayLike, defaults: ArrayLike) -> float:
         # Φ₂(c, c; ρ) = Φ(c) − 2·T(c, √((1 − ρ)/(1 + ρ))), where T is Owen's function.
         return single - 2 * owens_t(ndtri(single), np.sqrt((1 - rho) / (1 + rho))) - joint
 
-    return 0.0 if gap(0) >= 0 else float(brentq(gap, 0, 1, xtol=1e-14))
+    return 0.0 if gap(0) >= 0 else float(scipy.optimize.brentq(gap, 0, 1, xtol=1e-14))

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, xlog1py, xlogy
 
 from scorecal.core.arrays import Integers, blocks, dot
+from scorecal.core.isotonic import isotonic_regression
 from scorecal.core.table import ScoreTable
 
 

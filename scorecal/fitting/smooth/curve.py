@@ -1,12 +1,12 @@
 """The smooth curve: the average of many candidates, made strictly monotone and set to the sample's rate."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit
 
 from scorecal.core.arrays import Floats
 from scorecal.core.curve import Curve
 from scorecal.core.errors import UnsuitableError
+from scorecal.core.isotonic import isotonic_regression
 from scorecal.core.logistic import solve_shift
 from scorecal.core.table import ScoreTable
 from scorecal.core.wording import phrase
