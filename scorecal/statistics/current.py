@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp, ndtri, softmax
 
 from scorecal.core.arguments import check_paired, numbers, share
-from scorecal.core.arrays import Floats
+from scorecal.core.arrays import Floats, Integers
 from scorecal.core.errors import ScorecalError
 
 
@@ -216,22 +216,23 @@ class _Models:
         return np.exp(-(months_ago + 0.5) / np.maximum(self.lag, 1e-9))
 
     def transition(self) -> tuple[Floats, Floats]:
-        """By hypothesis and event: the matrix that takes the state a month on, and the covariance that it gains."""
-        step, noise = np.zeros((2, len(self.prior), len(_LEADS_TO), len(_SEEN), len(_SEEN)))
-        step[..., _BASE, _BASE] = step[..., _MOVE, _TREND] = 1
-        step[..., _MOVE, _MOVE] = self.move_left
-        step[..., _TREND, _TREND] = TREND_LEFT
-        step[:, _RAMP_GOES_ON, [_MOVE, _RAMP], _RAMP] = step[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = 1
+        """By event: the matrix that takes the state a month on, and the covariance that it gains, by hypothesis."""
+        step = np.zeros((len(_LEADS_TO), len(_SEEN), len(_SEEN)))
+        step[:, _BASE, _BASE] = step[:, _MOVE, _TREND] = 1
+        step[:, _MOVE, _MOVE] = self.move_left
+        step[:, _TREND, _TREND] = TREND_LEFT
+        step[_RAMP_GOES_ON, [_MOVE, _RAMP], _RAMP] = step[_EPISODE_GOES_ON, _EPISODE, _EPISODE] = 1
         cos, sin = math.cos(math.pi / 6), math.sin(math.pi / 6)
-        step[..., _SEASON:, _SEASON:] = [[cos, sin], [-sin, cos]]
+        step[:, _SEASON:, _SEASON:] = [[cos, sin], [-sin, cos]]
 
-        noise[..., _MOVE, _MOVE] = self.walk[:, None] ** 2
-        noise[..., _TREND, _TREND] = self.trend[:, None] ** 2 * (1 - TREND_LEFT**2)
-        noise[:, _JUMP, _MOVE, _MOVE] += self.breaks * JUMP_SIZE**2
+        noise = np.zeros((*step.shape, len(self.prior)))
+        noise[:, _MOVE, _MOVE] = self.walk**2
+        noise[:, _TREND, _TREND] = self.trend**2 * (1 - TREND_LEFT**2)
+        noise[_JUMP, _MOVE, _MOVE] += self.breaks * JUMP_SIZE**2
         for row, column in product((_MOVE, _RAMP), repeat=2):
-            noise[:, _RAMP_STARTS, row, column] += self.breaks * self.ramp**2
-        noise[:, _EPISODE_STARTS, _EPISODE, _EPISODE] = EPISODE_SIZE**2
-        noise[:, _EPISODE_GOES_ON, _EPISODE, _EPISODE] = EPISODE_DRIFT**2
+            noise[_RAMP_STARTS, row, column] += self.breaks * self.ramp**2
+        noise[_EPISODE_STARTS, _EPISODE, _EPISODE] = EPISODE_SIZE**2
+        noise[_EPISODE_GOES_ON, _EPISODE, _EPISODE] = EPISODE_DRIFT**2
         return step, noise
 
 
@@ -250,11 +251,15 @@ def _chances(episode_goes_on: float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Posterior:
-    """The state after the last month, by series, hypothesis and regime. `regimes` has each month's probabilities."""
+    """Some `parts` of the state after the last month, by series, hypothesis and regime.
 
+    `regimes` has each month's probabilities.
+    """
+
+    parts: Integers
     mean: Floats
     covariance: Floats
-    regimes: list[Floats]
+    regimes: Floats
     log_likelihood: Floats
 
     def lasting(self, model: _Models, weight: Floats, ahead: int) -> tuple[Floats, Floats]:
@@ -263,6 +268,7 @@ class _Posterior:
         carried[:, _BASE], carried[:, _MOVE] = 1, model.move_left**ahead
         carried[:, _TREND] = (1 - TREND_LEFT**ahead) / (1 - TREND_LEFT)
         carried[:, _RAMP] = min(ahead, RAMP_MONTHS_LEFT)
+        carried = carried[:, self.parts]
         levels = np.einsum("shra,ha->shr", self.mean, carried)
         variances = np.einsum("shrab,ha,hb->shr", self.covariance, carried, carried)
         shares = self.regimes[-1] * weight[:, None]
@@ -279,50 +285,69 @@ class _Posterior:
 
 
 def _filtered(model: _Models, defaults: Floats, expected: Floats, base_error: float) -> _Posterior:
-    """Run the filters over series of months, a row each."""
+    """Run the filters over series of months, a row each.
+
+    Arrays are by regime or branch, then by part of the state, and last by filter: each series under each hypothesis.
+    """
     start, event = np.nonzero(model.chances)
-    chance, ends_in = model.chances[start, event], np.eye(len(model.chances))[:, _LEADS_TO[event]]
-    step, noise = (part[:, event] for part in model.transition())
-    step_back = np.ascontiguousarray(step.swapaxes(-1, -2))
-    shape, months = (len(defaults), len(model.prior), len(model.chances)), defaults.shape[1]
-    mean = np.zeros((*shape, len(_SEEN)))
-    covariance = np.zeros((*shape, len(_SEEN), len(_SEEN)))
-    covariance[..., _BASE, _BASE] = base_error**2
-    covariance[..., _TREND, _TREND] = model.trend[:, None] ** 2
-    covariance[..., _SEASON, _SEASON] = covariance[..., _NEXT_SEASON, _NEXT_SEASON] = (
-        model.season[:, None] ** 2
-    )
-    probability, regimes = np.broadcast_to([1, 1e-12, 1e-12], shape), []
-    log_likelihood = np.zeros(shape[:2])
+    chance, ends_in = model.chances[start, event, None], np.eye(len(model.chances))[:, _LEADS_TO[event]]
+    step, noise = (part[event] for part in model.transition())
+    (series, months), hypotheses = defaults.shape, len(model.prior)
+    first = np.zeros((len(_SEEN), hypotheses))
+    first[_BASE], first[_TREND], first[_SEASON:] = base_error**2, model.trend**2, model.season**2
+    # A part of the state that never gets any variance stays 0, and is left out.
+    parts = np.flatnonzero(first.any(axis=1) | noise.any(axis=(0, 1, 3)))
+    step, noise = step[:, parts][:, :, parts], np.tile(noise[:, parts][:, :, parts], series)
+    # It takes a flattened covariance P to step · P · stepᵀ.
+    both_sides = np.einsum("eac,ebd->eabcd", step, step).reshape(len(step), len(parts) ** 2, -1)
+    mean = np.zeros((len(model.chances), len(parts), series * hypotheses))
+    covariance = np.array([np.eye(len(parts))[..., None] * np.tile(first[parts], series)] * len(mean))
+    probability, regimes = np.array([[1], [1e-12], [1e-12]]), []
+    log_likelihood = np.zeros(series * hypotheses)
     for month in range(months):
-        mean = (step @ mean[:, :, start, :, None])[..., 0]
-        covariance = step @ covariance[:, :, start] @ step_back + noise
-        due = expected[:, month, None, None] * (1 - model.unbooked(months - 1 - month))[:, None]
-        mean, covariance, fit = _updated(mean, covariance, defaults[:, month, None, None], due)
-        best = fit.max(axis=-1, keepdims=True)
-        branches = probability[..., start] * chance * np.exp(fit - best) + 1e-200
-        total = branches.sum(axis=-1, keepdims=True)
-        log_likelihood += (best + np.log(total))[..., 0]
-        probability, mean, covariance = _merged((branches / total)[..., None, :] * ends_in, mean, covariance)
+        mean = step @ mean[start]
+        covariance = (both_sides @ covariance[start].reshape(len(step), len(parts) ** 2, -1)).reshape(
+            noise.shape
+        )
+        count = np.repeat(defaults[:, month], hypotheses)
+        due = np.outer(expected[:, month], 1 - model.unbooked(months - 1 - month)).ravel()
+        mean, covariance, fit = _updated(mean, covariance + noise, _SEEN[parts], count, due)
+        best = fit.max(axis=0)
+        branches = probability[start] * chance * np.exp(fit - best) + 1e-200
+        total = branches.sum(axis=0)
+        log_likelihood += best + np.log(total)
+        probability, mean, covariance = _merged(branches / total, ends_in, mean, covariance)
         regimes.append(probability)
-    return _Posterior(mean, covariance, regimes, log_likelihood)
+
+    def by_series(values: Floats) -> Floats:
+        return np.moveaxis(values, -1, 0).reshape(series, hypotheses, *values.shape[:-1])
+
+    by_month = np.moveaxis(by_series(np.array(regimes)), 2, 0)
+    return _Posterior(parts, by_series(mean), by_series(covariance), by_month, by_series(log_likelihood))
 
 
-def _merged(branches: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each regime's probability and moments, from the probabilities of the `branches` (columns) that end in it."""
-    probability = branches.sum(axis=-1)
-    shares = branches / probability[..., None]
-    squares = covariance + mean[..., :, None] * mean[..., None, :]
-    merged = shares @ mean
-    squares = (shares @ squares.reshape(*mean.shape[:-1], -1)).reshape(*merged.shape, -1)
-    return probability, merged, squares - merged[..., :, None] * merged[..., None, :]
+def _merged(
+    branches: Floats, ends_in: Floats, mean: Floats, covariance: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Each regime's probability and moments, from the probabilities of the `branches` that end in it."""
+    probability = ends_in @ branches
+    shares = branches / (ends_in.T @ probability)
+
+    def averaged(values: Floats) -> Floats:
+        weighted = values.reshape(len(values), -1, values.shape[-1]) * shares[:, None]
+        return (ends_in @ weighted.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+    merged, squares = averaged(mean), averaged(covariance + mean[:, :, None] * mean[:, None])
+    return probability, merged, squares - merged[:, :, None] * merged[:, None]
 
 
-def _updated(mean: Floats, covariance: Floats, count: Floats, due: Floats) -> tuple[Floats, Floats, Floats]:
+def _updated(
+    mean: Floats, covariance: Floats, seen: Floats, count: Floats, due: Floats
+) -> tuple[Floats, Floats, Floats]:
     """Laplace's approximation to the state after one Poisson count, and that count's log-likelihood."""
     count, due = np.where(due > 0, count, 0), np.maximum(due, 1e-100)
-    gain, before = covariance @ _SEEN, mean @ _SEEN
-    variance = gain @ _SEEN + SCATTER**2
+    gain, before = seen @ covariance, seen @ mean
+    variance = seen @ gain + SCATTER**2
     # Newton's method starts between the prior and the count's own log ratio, which has a floor where there is none.
     own = np.log(np.maximum(count, np.minimum(due, 1)) / due)
     mode = (before / variance + (count + 0.1) * own) / (1 / variance + count + 0.1)
@@ -333,6 +358,6 @@ def _updated(mean: Floats, covariance: Floats, count: Floats, due: Floats) -> tu
     fit = (
         count * np.log(fitted) - fitted - ((mode - before) ** 2 / variance + np.log1p(variance * fitted)) / 2
     )
-    shrunk = gain * (fitted / (1 + variance * fitted))[..., None]
-    mean = mean + gain * ((mode - before) / variance)[..., None]
-    return mean, covariance - gain[..., :, None] * shrunk[..., None, :], fit
+    shrunk = gain * (fitted / (1 + variance * fitted))[:, None]
+    mean = mean + gain * ((mode - before) / variance)[:, None]
+    return mean, covariance - gain[:, :, None] * shrunk[:, None], fit
