@@ -134,8 +134,10 @@ class ScoreTable:
             positions[kept] = np.arange(len(positions[kept]))
             obligors = obligors and obligors.moved(positions)
             by_segment = by_segment and by_segment.moved(positions)
-        sums = self.sums[:, kept] if isinstance(kept, slice) else self.sums.compress(kept, axis=1)
-        return ScoreTable(self.score[kept], sums, obligors, by_segment)
+        if isinstance(kept, slice):
+            return ScoreTable(self.score[kept], self.sums[:, kept], obligors, by_segment)
+        rows = np.flatnonzero(kept)  # A scattered mask is several times slower to apply.
+        return ScoreTable(self.score[rows], self.sums.take(rows, axis=1), obligors, by_segment)
 
     @property
     def detailed(self) -> "ScoreTable":

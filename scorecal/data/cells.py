@@ -1,7 +1,7 @@
 """One card's rows, summed by stratum and score. Any choice of strata gives a score table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,13 @@ from scorecal.core.obligors import Obligors, Rows
 from scorecal.core.table import ScoreTable
 from scorecal.data.strata import RowStatus, Strata
 
+Span = slice | Integers
+
 _AT_ONCE = 1 << 16
 _FEW, _FEW_SCORES = 6, 10_000
 _MOST_VIEWS = 3
+# Stretches of entries that are shorter than this on average are picked by number, and not as slices.
+_SHORT_SPAN = 64
 _SEED = 20_240_131
 
 
@@ -41,6 +45,7 @@ class Cells:
     hashes: NDArray[np.uint64] | None = None
     segment: Labels | None = None
     first_lone: int | None = None
+    _tables: dict[bytes, ScoreTable] | None = field(default=None, init=False, repr=False)
 
     @property
     def weighted(self) -> bool:
@@ -51,9 +56,14 @@ class Cells:
         return self._totals[name if name in self.sums else "count"].copy()
 
     @cached_property
-    def _totals(self) -> dict[str, Floats]:
+    def _filled(self) -> Integers:
+        """The strata that have entries, in the order of those."""
         filled = np.flatnonzero(self.sizes)
-        filled = filled[np.argsort(self.starts[filled])]
+        return filled[np.argsort(self.starts[filled])]
+
+    @cached_property
+    def _totals(self) -> dict[str, Floats]:
+        filled = self._filled
         totals = {name: np.zeros(len(self.strata)) for name in self.sums}
         for name, values in self.sums.items() if len(filled) else ():
             totals[name][filled] = np.add.reduceat(values, self.starts[filled])
@@ -66,7 +76,17 @@ class Cells:
     def table(self, chosen: Mask) -> ScoreTable:
         """The table of the chosen strata."""
         chosen = chosen & (self.sizes > 0)
-        return self._narrowed(chosen)._table(chosen)
+        if self._tables is None:
+            return self._narrowed(chosen)._table(chosen)
+        if (key := np.packbits(chosen).tobytes()) not in self._tables:
+            self._tables[key] = self._narrowed(chosen)._table(chosen)
+        return self._tables[key]
+
+    def remembering(self, strata: Strata) -> "Cells":
+        """The cells under other strata, which keep every table that they make. Cells made from them do not."""
+        cells = replace(self, strata=strata)
+        object.__setattr__(cells, "_tables", {})
+        return cells
 
     def distinct_defaults(self, chosen: Mask) -> float:
         """The defaults of the chosen strata, in which an obligor counts once, whatever its snapshots or weight."""
@@ -121,15 +141,16 @@ class Cells:
         self._add_by_score(totals, chosen, ("count", "exposure"))
         return exposure[count > 0]
 
-    def by_band(self, chosen: Mask, band: Integers, bands: int) -> Floats:
-        """The weight of the chosen strata in each band, given the band of each score."""
-        return self.by_group_and_band(np.where(chosen, 0, -1), 1, band, bands)[0]
+    def by_score(self, chosen: Mask) -> Floats:
+        """The weight of the chosen strata at each position."""
+        totals = np.zeros((1, len(self.score)))
+        self._add_by_score(totals, chosen, ("weight" if self.weighted else "count",))
+        return totals[0]
 
     def by_group_and_band(self, group: Integers, groups: int, band: Integers, bands: int) -> Floats:
-        """The same for each group of strata, in one pass. A stratum of group -1 is left out."""
+        """The weight of each group of strata in each band, given each score's band. Group -1 is left out."""
         totals, weight = np.zeros(groups * bands), self.sums["weight" if self.weighted else "count"]
-        chosen = np.flatnonzero((group >= 0) & (self.sizes > 0))
-        chosen = chosen[np.argsort(self.starts[chosen])]
+        chosen = self._in_order(group >= 0)
         sizes = self.sizes[chosen]
         for part in np.split(chosen, run_starts(np.cumsum(sizes) // _AT_ONCE)[1:]) if len(chosen) else ():
             spans = self._spans(part)
@@ -197,7 +218,7 @@ class Cells:
     def _rows(self, chosen: Mask, *, bad: bool) -> Iterator[Rows]:
         """The chosen entries as views or, if they lie in many places, as one copy."""
         assert self.obligor is not None and self.hashes is not None
-        spans = self._spans(chosen)
+        spans = self._spans(self._in_order(chosen))
         columns = self.obligor, self.position, self.sums.get("weight", self.sums["count"])
         for part in [spans] if len(spans) > _MOST_VIEWS else [[span] for span in spans]:
             obligor, position, weight = (_gathered(column, part) for column in columns)
@@ -205,36 +226,44 @@ class Cells:
             yield rows if self.first_lone is None else rows.without_lone(self.first_lone)
 
     def _add_by_score(self, totals: Floats, chosen: Mask, names: tuple[str, ...]) -> None:
-        for spans in _bounded(self._spans(chosen)):
+        for spans in _bounded(self._spans(self._in_order(chosen))):
             position = _gathered(self.position, spans).astype(np.intp)
             for total, name in zip(totals, names, strict=True):
                 np.add.at(total, position, _gathered(self.sums[name], spans))
 
-    def _spans(self, chosen: Mask | Integers) -> list[slice]:
-        """The chosen entries as the fewest slices."""
-        starts, sizes = self.starts[chosen], self.sizes[chosen]
-        starts, ends = np.sort(starts[sizes > 0]), np.sort((starts + sizes)[sizes > 0])
+    def _in_order(self, chosen: Mask) -> Integers:
+        return self._filled[chosen[self._filled]]
+
+    def _spans(self, strata: Integers) -> list[Span]:
+        """The entries of some strata `_in_order`, as the fewest slices or, if those are short, as their numbers."""
+        starts = self.starts[strata]
+        ends = starts + self.sizes[strata]
         apart = np.flatnonzero(starts[1:] != ends[:-1])
         starts = np.append(starts[:1], starts[apart + 1])
         ends = np.append(ends[apart], ends[-1:])
+        if len(starts) > max(_MOST_VIEWS, (ends - starts).sum() // _SHORT_SPAN):
+            return [_ranges(starts, ends - starts)]
         return list(map(slice, starts.tolist(), ends.tolist()))
 
 
-def _bounded(spans: list[slice]) -> Iterator[list[slice]]:
+def _bounded(spans: list[Span]) -> Iterator[list[Span]]:
     """The same entries, a bounded number at a time."""
-    taken: list[slice] = []
+    taken: list[Span] = []
     held = 0
     for span in spans:
+        if not isinstance(span, slice):
+            taken.append(span)
+            continue
         for start in range(span.start, span.stop, _AT_ONCE):
-            taken.append(slice(start, min(start + _AT_ONCE, span.stop)))
-            if (held := held + taken[-1].stop - start) >= _AT_ONCE:
+            taken.append(slice(start, stop := min(start + _AT_ONCE, span.stop)))
+            if (held := held + stop - start) >= _AT_ONCE:
                 yield taken
                 taken, held = [], 0
     if taken:
         yield taken
 
 
-def _gathered(column: NDArray[Any], spans: list[slice]) -> NDArray[Any]:
+def _gathered(column: NDArray[Any], spans: list[Span]) -> NDArray[Any]:
     return column[spans[0]] if len(spans) == 1 else np.concatenate([column[span] for span in spans])
 
 

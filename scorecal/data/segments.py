@@ -92,13 +92,17 @@ def with_segments(cells: Cells, segment: Labels) -> Cells:
     """Cells with a position for each score and segment, given each entry's segment. The entries stay in place."""
     size = len(segment.values)
     pair = cells.position.astype(np.int64) * size + segment.codes
-    filled = np.zeros(len(cells.score) * size, dtype=bool)
-    filled[pair] = True
-    pairs = np.flatnonzero(filled)
+    position: Integers
+    if len(cells.score) * size > 4 * len(pair):  # Most pairs do not occur.
+        pairs, position = np.unique(pair, return_inverse=True)
+    else:
+        filled = np.zeros(len(cells.score) * size, dtype=bool)
+        filled[pair] = True
+        pairs, position = np.flatnonzero(filled), (np.cumsum(filled, dtype=np.int32) - 1)[pair]
     return replace(
         cells,
         score=cells.score[pairs // size],
-        position=(np.cumsum(filled, dtype=np.int32) - 1)[pair],
+        position=position.astype(np.int32, copy=False),
         segment=Labels(pairs % size, segment.values),
     )
 

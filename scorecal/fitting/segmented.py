@@ -39,22 +39,27 @@ def fit_within_segments(table: ScoreTable, fit: Callable[[ScoreTable], Calibrati
         applied = levels.mean
         within = fit(_at_one_level(table, np.exp(applied)[parts.segment.codes]))
         curve = replace(_at_rate_of(within, table), observed=curve.observed)
-    return with_levels(curve, by, table, [table])
+    return with_levels(curve, by, table, levels_within(curve, table, [table]))
+
+
+def levels_within(curve: Calibration, whole: ScoreTable, periods: Sequence[ScoreTable]) -> Levels:
+    """The segments' levels about the curve, measured within `periods`, which make up `whole`."""
+    return shrunk_levels(_outcomes(curve, whole, periods))
 
 
 def with_levels(
     curve: Calibration,
     by: str,
     whole: ScoreTable,
-    periods: Sequence[ScoreTable],
+    levels: Levels,
     window: ScoreTable | None = None,
     moves: Mapping[str, SegmentLevel] | None = None,
 ) -> Calibration:
-    """The curve with new levels, measured within `periods`, which make up `whole`, plus each segment's latest move.
+    """The curve with the `levels` that were measured on `whole`, plus each segment's latest move.
 
     They leave the mean PD of the `window`, or of the whole, as it is at the curve's overall level.
     """
-    levels, moves = shrunk_levels(_outcomes(curve, whole, periods)), moves or {}
+    moves = moves or {}
     moved = [moves.get(label, SegmentLevel(0, 0, 0.0, 0.0)) for label in _parts(whole).segment.values]
     # A segment without mature rows has only its move, from the overall level.
     has_rows = np.bincount(_parts(whole).segment.codes, minlength=len(moved)) > 0

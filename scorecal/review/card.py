@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -117,6 +117,11 @@ class Card:
     @property
     def settings(self) -> CardSettings:
         return self.config.cards[self.name]
+
+    @cached_property
+    def pooled(self) -> Calibration | UnsuitableError:
+        """The fit to all mature rows."""
+        return self.model.fit(self.cohorts.table)
 
     @property
     def keeps_its_level(self) -> bool:

@@ -32,7 +32,7 @@ from scorecal.review.evidence import monitor
 from scorecal.review.level.current import forecast
 from scorecal.review.level.long_run import Member
 from scorecal.review.level.margins import with_margins
-from scorecal.review.level.segments import latest_moves, moved_segment, with_segment_levels
+from scorecal.review.level.segments import moved_segment, with_latest_moves, with_segment_levels
 from scorecal.review.level.target import Level, families, gap_to_target, new_target, set_level
 from scorecal.review.measures import at_rate, fingerprint
 from scorecal.review.months import monthly, restatement
@@ -78,12 +78,19 @@ class Proposal:
     margins: list[Margin]
 
 
-def calibrate(cards: Sequence[Card], *, with_current: bool = True) -> dict[str, Levelled]:
-    """Take every card as far as its level. Without `with_current`, that is forecast only where it is the basis."""
+def calibrate(
+    cards: Sequence[Card], *, with_current: bool = True, beside: Mapping[str, Fitted] | None = None
+) -> dict[str, Levelled]:
+    """Take every card as far as its level. Without `with_current`, that is forecast only where it is the basis.
+
+    `beside` has the same cards on the same rows under another target.
+    """
     fitted = {}
     for card in cards:
         with about_card(card):
-            fitted[card.name] = fit_card(card, with_current=with_current)
+            fitted[card.name] = fit_card(
+                card, with_current=with_current, beside=(beside or {}).get(card.name)
+            )
     found = {}
     for name, family in families(cards).items():
         with about_card(fitted[name].card):
@@ -91,7 +98,7 @@ def calibrate(cards: Sequence[Card], *, with_current: bool = True) -> dict[str, 
     return found
 
 
-def fit_card(card: Card, *, with_current: bool) -> Fitted:
+def fit_card(card: Card, *, with_current: bool, beside: Fitted | None = None) -> Fitted:
     """The stages that need only the card's own rows: samples, evidence, curve and the forecast of its level."""
     cohorts, model, in_force, policy = card.cohorts, card.model, card.in_force, card.config.policy
     target = card.config.target_of(card.name)
@@ -101,21 +108,22 @@ def fit_card(card: Card, *, with_current: bool) -> Fitted:
     if not len(cohorts.table):
         raise UnsuitableError("There are no rows with an outcome.", reason="no_defaults")
 
-    pooled = model.fit(cohorts.table)
-    samples = choose_samples(cohorts, _first_curve(pooled, kept), target.window_months)
+    if beside and beside.fresh and _fits_alike(card, beside):
+        samples, fresh = beside.samples, beside.fresh
+    else:
+        samples = choose_samples(cohorts, _first_curve(card.pooled, kept), target.window_months)
+        fresh = fit_curve(model, cohorts, samples, card.pooled)
     evidence, still_weak = Evidence(), False
     if in_force:
         auc, all_years = card.settings.initial_auc, basis in ("long_run", "curve")
         evidence = monitor(in_force, cohorts, samples, policy, initial_auc=auc, all_years=all_years)
         still_weak = is_still_weak(in_force.reference.redevelop, evidence, card.changes, policy)
-    fresh = fit_curve(model, cohorts, samples, pooled)
 
     findings = shape_findings(
         evidence, card.changes, policy, straight=model.method.straight, still_weak=still_weak
     )
     curve = kept if kept and not any(findings) else _first_curve(fresh, kept)
-    moves = _segment_moves(curve, model.by, cohorts, samples, basis)
-    curve = _by_segment(curve, model.by, cohorts, samples, moves)
+    curve, moves = _with_segment_moves(curve, model.by, cohorts, samples, basis)
     current = (
         forecast(cohorts, samples, at_rate(curve, samples.counted))
         if with_current or basis == "current"
@@ -123,6 +131,16 @@ def fit_card(card: Card, *, with_current: bool) -> Fitted:
     )
     member = Member(card.name, target, basis, cohorts, card.unscored, samples, curve, current, may_stay)
     return Fitted(card, evidence, still_weak, fresh, moves, member)
+
+
+def _fits_alike(card: Card, other: Fitted) -> bool:
+    """Whether neither the target nor what is in force bears on the card's samples and its new curve."""
+    return (
+        isinstance(other.card.pooled, Calibration)
+        and card.model.score == other.card.model.score
+        and not card.model.method.takes_target
+        and card.config.target_of(card.name).window_months == other.member.target.window_months
+    )
 
 
 def level_card(fitted: Fitted, family: Sequence[Fitted]) -> Levelled:
@@ -258,14 +276,14 @@ def _first_curve(fitted: Calibration | UnsuitableError | None, approved: Calibra
     return approved
 
 
-def _segment_moves(
+def _with_segment_moves(
     curve: Calibration, by: str | None, cohorts: Cohorts, samples: Samples, basis: LevelBasis
-) -> dict[str, SegmentLevel]:
-    """A long-run level has none. Only the current level reads young cohorts."""
+) -> tuple[Calibration, dict[str, SegmentLevel]]:
+    """A long-run level has no moves. Only the current level reads young cohorts."""
     if by is None or basis == "long_run":
-        return {}
+        return _by_segment(curve, by, cohorts, samples, {}), {}
     rows = samples.usual if basis == "current" else samples.usual & cohorts.mature
-    return latest_moves(with_segment_levels(curve, by, cohorts, rows), cohorts, rows)
+    return with_latest_moves(curve, by, cohorts, rows, samples.counted)
 
 
 def _by_segment(

@@ -1,6 +1,6 @@
 """Whether a policy would have worked: a walk through a file's history that sees only what was known at each step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -57,12 +57,15 @@ def replayed(
     is_current = all(config.target_of(name).basis == "current" for name in config.cards)
     other = Target(basis="observed" if is_current else "current")
     cards = {name: card.model_copy(update={"target": None}) for name, card in config.cards.items()}
-    beside = walk(
-        portfolio, config.model_copy(update={"target": other, "cards": cards}), months, lights=False
-    )
+    beside = config.model_copy(update={"target": other, "cards": cards})
+    approved: dict[str, Approved] = {}
+    approved_beside: dict[str, Approved] = {}
     history: dict[str, list[dict[str, Calibration]]] = {}
     later: dict[str, list[ScoreTable]] = {}
-    for month, own, others in zip(months, walk(portfolio, config, months), beside, strict=True):
+    for month in months:
+        then = _rewound(portfolio, config, month)
+        own = _approved(then, config, month, approved, lights=True)
+        others = _approved(then, beside, month, approved_beside, lights=False, beside=own)
         for name, step in own.items():
             final, before = step.proposal.final, history[name][-1] if name in history else {}
             now = {"config": final, "never": before.get("never", final)}
@@ -114,25 +117,40 @@ def walk(
     """
     approved = {} if approved is None else approved
     for month in months:
-        then, settings = _rewound(portfolio, config, month)
-        cards = []
-        for name, cells in then.cards.items():
-            if name in approved:
-                cards.append(card_of(name, then, settings, approved[name]))
-            elif cells.sizes[cells.strata.used].any():
-                with suppress(UnsuitableError):
-                    calibrate([card := card_of(name, then, settings, None)], with_current=False)
-                    cards.append(card)
-        steps = {}
-        for name, levelled in calibrate(cards, with_current=lights).items():
-            with about_card(card := levelled.card):
-                review = (
-                    review_of(levelled, card.in_force.calibration, None) if card.in_force and lights else None
-                )
-                decided = decision_on(levelled, run_checks(review).alarms if review else ())
-                steps[name] = Step(levelled, decided, proposal_for(levelled, decided.action))
-                approved[name] = as_approved(levelled, decided, steps[name].proposal)
-        yield steps
+        yield _approved(_rewound(portfolio, config, month), config, month, approved, lights=lights)
+
+
+def _approved(
+    then: Portfolio,
+    config: Config,
+    month: int,
+    approved: dict[str, Approved],
+    *,
+    lights: bool,
+    beside: Mapping[str, Step] | None = None,
+) -> dict[str, Step]:
+    """One month's run and approval. `beside` are that month's steps under another target, whose fits serve again."""
+    data = config.data.model_copy(update={"as_of": month_end(month), "all_mature": False})
+    settings, cards = config.model_copy(update={"data": data}), []
+    fitted = {name: step.levelled for name, step in (beside or {}).items()}
+    for name, cells in then.cards.items():
+        if name in approved:
+            cards.append(card_of(name, then, settings, approved[name]))
+        elif cells.sizes[cells.strata.used].any():
+            with suppress(UnsuitableError):
+                card = card_of(name, then, settings, None)
+                fitted |= calibrate([card], with_current=False, beside=fitted)
+                cards.append(card)
+    steps = {}
+    for name, levelled in calibrate(cards, with_current=lights, beside=fitted).items():
+        with about_card(card := levelled.card):
+            review = (
+                review_of(levelled, card.in_force.calibration, None) if card.in_force and lights else None
+            )
+            decided = decision_on(levelled, run_checks(review).alarms if review else ())
+            steps[name] = Step(levelled, decided, proposal_for(levelled, decided.action))
+            approved[name] = as_approved(levelled, decided, steps[name].proposal)
+    return steps
 
 
 def _months_to_mature(portfolio: Portfolio) -> int:
@@ -146,8 +164,8 @@ def _months_to_mature(portfolio: Portfolio) -> int:
     return (data.horizon_months or USUAL_HORIZON) + period - 1
 
 
-def _rewound(portfolio: Portfolio, config: Config, month: int) -> tuple[Portfolio, Config]:
-    """The portfolio and the config at the end of a month. Only the strata change, so no row is read again."""
+def _rewound(portfolio: Portfolio, config: Config, month: int) -> Portfolio:
+    """The portfolio at the end of a month. Only the strata change, so no row is read again."""
     strata = portfolio.everything.strata
     young = strata.dated & (strata.month + _months_to_mature(portfolio) > month)
     status = np.where(
@@ -157,9 +175,8 @@ def _rewound(portfolio: Portfolio, config: Config, month: int) -> tuple[Portfoli
     status = np.where(~strata.dated | (strata.month > month), RowStatus.AFTER_AS_OF, status)
     has_come = strata.timed & (strata.month + strata.age <= month) & config.data.has_default_dates
     then = replace(strata, status=status, bad=strata.bad & (~young | has_come))
-    data = config.data.model_copy(update={"as_of": month_end(month), "all_mature": False})
-    cards = {name: replace(cells, strata=then) for name, cells in portfolio.cards.items()}
-    return replace(portfolio, cards=cards), config.model_copy(update={"data": data})
+    cards = {name: cells.remembering(then) for name, cells in portfolio.cards.items()}
+    return replace(portfolio, cards=cards)
 
 
 def _months(portfolio: Portfolio, every: int, start: int | None) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from scorecal.core.arrays import Floats, Integers, Mask
+from scorecal.core.arrays import Floats, Integers, Mask, blocks, run_starts
 from scorecal.core.calibration import Calibration
 from scorecal.data.cohorts import Cohorts
 from scorecal.review.measures import log_odds_at
@@ -57,11 +57,12 @@ class Vintages:
         def summed(picked: Mask, group: Integers, groups: int) -> Floats:
             return cells.by_group_and_band(np.where(picked, group, -1), groups, band, len(pds))
 
-        until, by_band = cohorts.until, summed(chosen, np.zeros_like(cohort), 1)[0] * pds
+        until, rows = cohorts.until, summed(chosen, cohort, len(keys))
+        by_band = rows.sum(axis=0) * pds
         worth = _worth(cohorts, chosen, cohort, float(by_band @ pds / by_band.sum()))[:, None]
         timed = chosen & strata.timed & (strata.month + strata.age <= (until or 0))
         counted = timed | (chosen & strata.bad & cohorts.mature)
-        rows, defaults = (summed(picked, cohort, len(keys)) * worth for picked in (chosen, counted))
+        rows, defaults = rows * worth, summed(counted, cohort, len(keys)) * worth
         if until is None:
             return cls(months, mature, pds, ordinary, segment, rows, defaults, rows * pds, None)
 
@@ -86,16 +87,23 @@ def _bands(
 ) -> tuple[Integers, Floats, Mask, Integers]:
     """Each score's band, and each band's mean PD, whether it is ordinary, and its segment."""
     cells = cohorts.cells
-    log_odds = np.clip(log_odds_at(cells.score, cells.segment, curve), -_FURTHEST, _FURTHEST)
-    key = 2 * np.rint((log_odds + _FURTHEST) / _BAND_WIDTH).astype(int) + curve.score.is_ordinary(cells.score)
+    log_odds, weight = log_odds_at(cells.score, cells.segment, curve), cells.by_score(chosen)
+    key, expected = curve.score.is_ordinary(cells.score).astype(np.int32), np.empty(len(weight))
+    for block in blocks(len(key)):
+        held = np.clip(log_odds[block], -_FURTHEST, _FURTHEST)
+        key[block] += 2 * np.rint((held + _FURTHEST) / _BAND_WIDTH).astype(np.int32)
+        weight[block] += 1e-100
+        expected[block] = weight[block] / (1 + np.exp(-held))
     width = int(key.max()) // 2 * 2 + 2
     if by_segment and cells.segment:
         key += width * cells.segment.codes
-    is_met = np.bincount(key) > 0
-    band, keys = (np.cumsum(is_met) - 1)[key], np.flatnonzero(is_met)
-    weight = cells.by_band(chosen, np.arange(len(key)), len(key)) + 1e-100
-    pds = np.bincount(band, weight / (1 + np.exp(-log_odds))) / np.bincount(band, weight)
-    return band, pds, keys % 2 == 1, keys // width
+    # Neighbouring scores mostly share a band, and are summed first.
+    starts = run_starts(key)
+    is_met = np.bincount(key[starts]) > 0
+    band, keys = (np.cumsum(is_met) - 1)[key[starts]], np.flatnonzero(is_met)
+    total, size = (np.bincount(band, np.add.reduceat(sums, starts)) for sums in (expected, weight))
+    of_score = np.repeat(band.astype(np.min_scalar_type(-len(keys))), np.diff(starts, append=len(key)))
+    return of_score, total / size, keys % 2 == 1, keys // width
 
 
 def _worth(cohorts: Cohorts, chosen: Mask, cohort: Integers, risk: float) -> Floats:
