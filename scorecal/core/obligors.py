@@ -50,17 +50,16 @@ class Rows:
         )
 
     def sums(self, terms: Floats, places: Integers) -> Floats:
-        """Each obligor's sum of weight times term, where position p has the term `terms[places[p]]`."""
+        """Each obligor's sums of weight times each column of terms, where position p has `terms[places[p]]`."""
         if len(self) < self.width:
-            return np.bincount(self.obligor, terms[places[self.position]] * self.weight, self.owners).astype(
-                float
-            )
-        at_position = terms[places]
+            weighted = terms[places[self.position]].T * self.weight
+            return np.column_stack([np.bincount(self.obligor, column, self.owners) for column in weighted])
+        at_position, shape = terms.take(places, axis=0), (self.owners, -1)
         if len(self._matrices) == 1:
-            return np.asarray(self._matrices[0] @ at_position).reshape(-1)
+            return np.reshape(self._matrices[0] @ at_position, shape)
         with ThreadPoolExecutor(1) as pool:
             other = pool.submit(self._matrices[1].dot, at_position)
-            return np.reshape(self._matrices[0] @ at_position + other.result(), -1)
+            return np.reshape(self._matrices[0] @ at_position + other.result(), shape)
 
     @cached_property
     def _matrices(self) -> list[Any]:
@@ -127,12 +126,12 @@ class Obligors:
             good, both, bad = self.products(1)[:, 0]
             mixed = if_bad @ if_good.T
             return good * if_good @ if_good.T + both * (mixed + mixed.T) + bad * if_bad @ if_bad.T
-        sums = np.zeros((len(if_bad), self._owners))
-        for total, *lines in zip(sums, if_good, if_bad, strict=True):
-            for rows, places in self.parts:
-                total[: rows.owners] += rows.sums(np.append(lines[rows.bad], 0.0), places)
+        sums = np.zeros((self._owners, len(if_bad)))
+        terms = [np.vstack([lines.T, np.zeros(len(lines))]) for lines in (if_good, if_bad)]
+        for rows, places in self.parts:
+            sums[: rows.owners] += rows.sums(terms[rows.bad], places)
         good, bad = self._lone(if_bad.shape[1])
-        return sums @ sums.T + (if_good * good) @ if_good.T + (if_bad * bad) @ if_bad.T
+        return sums.T @ sums + (if_good * good) @ if_good.T + (if_bad * bad) @ if_bad.T
 
     def variances(self, if_bad: Floats, if_good: Floats) -> Floats:
         """For each table row apart, the sum over obligors of their squared sums there."""
@@ -162,7 +161,7 @@ class Obligors:
     def _products_of_one(self) -> Floats:
         good, bad = totals = np.zeros((2, self._owners))
         for rows, places in self.parts:
-            totals[int(rows.bad), : rows.owners] += rows.sums(np.array([1.0, 0.0]), places)
+            totals[int(rows.bad), : rows.owners] += rows.sums(np.array([[1.0], [0.0]]), places)[:, 0]
         return np.array([[dot(good, good)], [dot(good, bad)], [dot(bad, bad)]])
 
     def _products(self, size: int) -> Floats:
