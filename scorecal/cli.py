@@ -393,7 +393,7 @@ def main() -> None:
     # No matrix here is large enough for threads to help, and idle ones spin on the cores that read the data.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A command is short-lived, and collecting garbage among its imports would take a fifth of a small run.
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

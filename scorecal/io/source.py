@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 __all__ = ["ReadOptions", "Source", "open_source"]
 
 Progress = Callable[[float], None]
+# The batches that are read ahead. Rows are summed in bursts, during which the reading should go on.
+_AHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -227,13 +229,14 @@ class Parser:
 
 
 def _read_ahead(batches: Iterator[tuple[Batch, Chunk]]) -> Iterator[tuple[Batch, Chunk]]:
-    """Read and parse the next batch in a thread while the caller works on this one."""
+    """Read and parse the next batches in a thread while the caller works on this one."""
     batch = next(batches, None)
     with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, batches, None) for _ in range(_AHEAD))
         while batch:
-            coming = pool.submit(next, batches, None)
             yield batch
-            batch = coming.result()
+            batch = coming.popleft().result()
+            coming.append(pool.submit(next, batches, None))
 
 
 def _content(column: pa.Array) -> np.ndarray:
