@@ -12,6 +12,7 @@ from scorecal.core.labels import Labels
 from scorecal.core.logistic import solve_shift
 from scorecal.core.ranking import ranking
 from scorecal.core.scales import MasterScale
+from scorecal.core.score import ScoreType
 from scorecal.core.table import ScoreTable
 from scorecal.data.cells import Cells
 from scorecal.data.strata import month_text
@@ -62,6 +63,11 @@ def segment_tables(table: ScoreTable) -> dict[str, ScoreTable]:
     }
 
 
+def is_padded(calibration: Calibration) -> bool:
+    """Whether margins or a floor make the PDs prudent on purpose."""
+    return bool(calibration.floor) or any(step.kind == "margin" for step in calibration.steps)
+
+
 def information(keyed: ScoreTable) -> float:
     """The inverse variance of the level of a table keyed by PD: about its effective number of defaults."""
     return dot(keyed.weight, keyed.score * (1 - keyed.score)) * keyed.efficiency(keyed.score)
@@ -88,6 +94,13 @@ def months_of(cells: Cells, chosen: Mask) -> Period:
     """The first and last month of the chosen rows."""
     months = cells.strata.month[chosen & cells.strata.dated & (cells.sizes > 0)]
     return (month_text(int(months.min())), month_text(int(months.max()))) if len(months) else None
+
+
+def given_scores(cells: Cells, score: ScoreType) -> Floats:
+    """The card's grades, or else the ordinary scores that it has given, in order."""
+    return (
+        np.arange(1.0, len(score.grades) + 1) if score.grades else cells.score[score.is_ordinary(cells.score)]
+    )
 
 
 def grade_weights(table: ScoreTable, calibration: Calibration, scale: MasterScale) -> Floats:

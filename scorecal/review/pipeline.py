@@ -8,6 +8,7 @@ Each stage returns a frozen value, and reads only those of the stages before it.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from scorecal.core.arrays import Mask
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import UnsuitableError
 from scorecal.core.segments import SegmentLevel
@@ -34,9 +35,10 @@ from scorecal.review.level.long_run import Member
 from scorecal.review.level.margins import with_margins
 from scorecal.review.level.segments import moved_segment, with_latest_moves, with_segment_levels
 from scorecal.review.level.target import Level, families, gap_to_target, new_target, set_level
-from scorecal.review.measures import at_rate, fingerprint
+from scorecal.review.measures import at_rate, fingerprint, pds_on
 from scorecal.review.months import monthly, restatement
 from scorecal.review.samples import Samples, choose_samples
+from scorecal.statistics.grades import grade_means
 
 # An odd month is watched until this many later months have matured.
 ODD_WATCH_MONTHS = 6
@@ -158,13 +160,15 @@ def level_card(fitted: Fitted, family: Sequence[Fitted]) -> Levelled:
     return Levelled(card, evidence, fitted.still_weak, fitted.fresh, fitted.moves, member, level)
 
 
-def as_validated(card: Card) -> Levelled:
-    """The stages that test a calibration, without those that fit one. All the rows under test are the window."""
+def as_validated(card: Card, rows: Mask) -> Levelled:
+    """The stages that test a calibration, without those that fit one. The mature `rows` are the window."""
     cohorts, in_force, policy = card.cohorts, card.in_force, card.config.policy
     assert in_force is not None
-    rows, best = in_force.new if in_force.new.any() else cohorts.mature, in_force.best
+    best = in_force.best
     samples = replace(choose_samples(cohorts, best, None), window=rows, counted=cohorts.rows_of(rows))
-    evidence = monitor(in_force, cohorts, samples, policy, initial_auc=None, all_years=False)
+    evidence = monitor(
+        in_force, cohorts, samples, policy, initial_auc=card.settings.initial_auc, all_years=False
+    )
     curve = with_segment_levels(best, best.segments.by, cohorts, rows) if best.segments else best
     is_bound = best.method in METHODS and METHODS[best.method].upper_bounds
     basis: LevelBasis = "curve" if is_bound else "observed"
@@ -227,7 +231,7 @@ def propose(levelled: Levelled, action: Action, method: Method | None = None) ->
     else:
         assert card.in_force is not None
         curve = card.in_force.best
-        if action == "keep" and not card.changes.effects.keys() & {"margins", "floor"}:
+        if action == "keep" and not card.changes.move_final_pds(card.config):
             return Proposal(action, card.in_force.calibration, card.approved.margins if card.approved else [])
     if action != "keep":
         curve = _by_segment(curve, model.by, card.cohorts, samples, levelled.moves)
@@ -235,15 +239,17 @@ def propose(levelled: Levelled, action: Action, method: Method | None = None) ->
 
 
 def finished(levelled: Levelled, action: Action, curve: Calibration) -> Proposal:
-    """Any curve at the card's level, unless it is kept, with its margins and floor."""
+    """Any curve at the card's level, unless it is kept, with its margins, its floor and the PDs of its grades."""
     card, level = levelled.card, levelled.level
     best = curve if action == "keep" else level.reached(curve)
     if card.model.method.upper_bounds and best is not curve and curve.method == card.settings.method:
         best = replace(best, why=phrase("fit.prudent_scaled"))
-    config = card.config
-    return Proposal(
-        action, *with_margins(best, level, card.cohorts.table, config.margins, config.scale.floor)
-    )
+    scale = card.config.scale
+    final, margins = with_margins(best, level, card.cohorts.table, card.config.margins, scale.floor)
+    final = final.on_scales(points=scale.points.scale(), grades=(master := scale.master))
+    if scale.assign == "mean":
+        final = final.assign(grade_means(master, pds_on(level.sample, final), level.sample.detailed.weight))
+    return Proposal(action, final.assign("table") if scale.assign == "table" else final, margins)
 
 
 def fit_curve(

@@ -20,7 +20,7 @@ from scorecal.review.card import Card
 from scorecal.review.evidence import slope_variance
 from scorecal.review.holdout import Split
 from scorecal.review.lights import LightPolicy
-from scorecal.review.measures import centre_of, keyed_by_pd
+from scorecal.review.measures import centre_of, is_padded, keyed_by_pd
 from scorecal.review.pipeline import Levelled
 
 
@@ -135,7 +135,7 @@ def review_of(levelled: Levelled, tested: Calibration, split: Split | None) -> C
         policy,
         correlation=policy.asset_correlation if policy.correlated_lights in ("always", basis) else 0.0,
         fitted=test_sample.role == "fitted",
-        prudent=basis in ("curve", "long_run") or tested.best_estimate() is not tested,
+        prudent=basis in ("curve", "long_run") or is_padded(tested),
     )
     earlier, current = _populations(card, split)
     if reference and reference.mix.size:
@@ -188,3 +188,16 @@ def _populations(card: Card, split: Split | None) -> tuple[Mask, Mask]:
     elif not current.any() and split and split.kind != "folds":
         current = split.tests[0]
     return cohorts.mature & ~current, current
+
+
+def common_strata(reviews: Sequence[CardReview]) -> list[Mask]:
+    """Each card's strata under test, cut to the months and the sample that all have, so that the mix is the book's."""
+    first = max(
+        int(review.test_sample.cells.strata.month[review.test_sample.strata].min()) for review in reviews
+    )
+    by_sample = any(review.test_sample.split == "sample" for review in reviews)
+    samples = [review.test_sample for review in reviews]
+    common = [
+        t.strata & (t.cells.strata.month >= first) & (t.cells.strata.test | (not by_sample)) for t in samples
+    ]
+    return common if any(rows.any() for rows in common) else [sample.strata for sample in samples]

@@ -14,7 +14,7 @@ def policy(r: Report) -> Sheet:
     rules = [
         [words(f"verdict.{key}"), words(f"policy.rule.{key}", **settings)]
         for key in r.keys("policy.rule")
-        if not (r.given and key in ("initial", "redevelop"))
+        if not (r.given and key == "initial")
     ]
     cards = r.cards.values()
     absent = {

@@ -89,9 +89,9 @@ def _figures(r: Report, with_lights: bool) -> Table:
 def _reasons(r: Report) -> list[Block]:
     lights = _shown_lights(r)
     rows: list[list[Value]] = [
-        [short(name), *(r.light(card.lights[key]) for key in lights)] for name, card in r.cards.items()
+        [r.label(name), *(r.light(card.lights[key]) for key in lights)] for name, card in r.cards.items()
     ]
-    reasons = Facts([(short(name), r.words.say(card.why)) for name, card in r.cards.items()])
+    reasons = Facts([(r.label(name), r.words.say(card.why)) for name, card in r.cards.items()])
     return [Table(r.columns(card="text") + _light_columns(r, lights), rows), reasons]
 
 
@@ -131,6 +131,8 @@ def _notes(r: Report, in_full: bool) -> str:
     sentences += ([r.words("summary.padded")] if r.is_padded else []) + (
         [r.words("summary.see_cards")] if not in_full else []
     )
+    if any(card.assigned for card in cards):
+        sentences.append(r.words("summary.assigned"))
     if any(card.level.short_history for card in cards):
         sentences.append(r.words("summary.short_history"))
     if not data.has_default_dates:
@@ -172,6 +174,6 @@ def _level_chart(r: Report, cards: list[CardResult]) -> Chart:
         r.words("summary.level_chart_dated" if is_dated else "summary.level_chart", period=r.period(months)),
         r.words("column.card"),
         Axis(r.words("axis.pd_or_rate"), "pd"),
-        [short(name, 20) for name in r.cards],
+        [r.label(name, 20) for name in r.cards],
         series,
     )
