@@ -110,8 +110,9 @@ def fit_card(card: Card, *, with_current: bool, beside: Fitted | None = None) ->
     if not len(cohorts.table):
         raise UnsuitableError("There are no rows with an outcome.", reason="no_defaults")
 
-    if beside and beside.fresh and _fits_alike(card, beside):
-        samples, fresh = beside.samples, beside.fresh
+    twin = beside if beside and _fits_alike(card, beside) else None
+    if twin:
+        samples, fresh = twin.samples, twin.fresh
     else:
         samples = choose_samples(cohorts, _first_curve(card.pooled, kept), target.window_months)
         fresh = fit_curve(model, cohorts, samples, card.pooled)
@@ -126,11 +127,12 @@ def fit_card(card: Card, *, with_current: bool, beside: Fitted | None = None) ->
     )
     curve = kept if kept and not any(findings) else _first_curve(fresh, kept)
     curve, moves = _with_segment_moves(curve, model.by, cohorts, samples, basis)
-    current = (
-        forecast(cohorts, samples, at_rate(curve, samples.counted))
-        if with_current or basis == "current"
-        else None
-    )
+    current = None
+    if with_current or basis == "current":
+        # The forecast starts from the window's default rate, so a shift of the curve does not change it.
+        if twin and twin.member.curve.curve is curve.curve and not curve.segments:
+            current = twin.member.current
+        current = current or forecast(cohorts, samples, at_rate(curve, samples.counted))
     member = Member(card.name, target, basis, cohorts, card.unscored, samples, curve, current, may_stay)
     return Fitted(card, evidence, still_weak, fresh, moves, member)
 
