@@ -37,7 +37,8 @@ def paginate(page: Page) -> None:
     if height > _MOST_PAGES_TO_SHRINK * page.room:
         shrinks = [1.0]
     ends = [*page.optional, len(page.lines)]
-    plans = {end: min(_cheapest(page, shrink, end) for shrink in shrinks) for end in ends}
+    by_shrink = [_cheapest(page, shrink, ends) for shrink in shrinks]
+    plans = {end: min(found[end] for found in by_shrink) for end in ends}
     end = max(end for end in ends if len(plans[end].breaks) <= len(plans[ends[0]].breaks))
     _, page.shrink, breaks = plans[end]
     for row in breaks[:_MOST_BREAKS]:
@@ -57,12 +58,14 @@ def _first_page(page: Page, room: float) -> int:
     return 1 + max((row for row in held if not page.lines[row].keep), default=held[-1])
 
 
-def _cheapest(page: Page, shrink: float, count: int) -> _Plan:
-    """For the first `count` rows."""
-    room = page.room / shrink
+def _cheapest(page: Page, shrink: float, ends: list[int]) -> dict[int, _Plan]:
+    """For the rows above each of the `ends`."""
+    room, count = page.room / shrink, len(page.lines)
     tops = [0.0, *accumulate(line.height for line in page.lines)]
     # For each row, the least cost of the pages above it, and the row at which the last of those starts.
     best = [(0.0, 0)] + [(math.inf, 0)] * count
+    # The same where that page is the last.
+    last = dict.fromkeys(ends, (math.inf, 0))
     for start in range(count):
         cost = best[start][0] + 1 + _cost_of_break(page, start)
         top = tops[start] - _header_height(page, start)
@@ -72,13 +75,19 @@ def _cheapest(page: Page, shrink: float, count: int) -> _Plan:
                 break
             bare = 8 * (_FULL_ENOUGH - used) ** 2 if used < _FULL_ENOUGH else 0
             # Other things being equal, the room to spare is on the last page.
-            total = cost + bare + (0.3 * (1 - used) ** 2 if stop < count else 0)
+            total = cost + bare + 0.3 * (1 - used) ** 2
             if total < best[stop][0]:
                 best[stop] = total, start
-    breaks = [count]
-    while start := best[breaks[-1]][1]:
-        breaks.append(start)
-    return _Plan(best[count][0] + 4 * (1 - shrink), shrink, breaks[:0:-1])
+            if stop in last and cost + bare < last[stop][0]:
+                last[stop] = cost + bare, start
+    plans = {}
+    for end, (cost, start) in last.items():
+        breaks = []
+        while start:
+            breaks.append(start)
+            start = best[start][1]
+        plans[end] = _Plan(cost + 4 * (1 - shrink), shrink, breaks[::-1])
+    return plans
 
 
 def _cost_of_break(page: Page, row: int) -> float:
