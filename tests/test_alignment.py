@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 from scipy.special import expit
 from scipy.stats import chi2_contingency
+from statsmodels.stats.contingency_tables import StratifiedTable
 
 import scorecal as sc
 from scorecal.core.grouping import group_rows
@@ -33,6 +34,19 @@ def test_cards_on_different_rows_get_the_chi_square_test():
     tables = [group_rows(np.zeros(1), np.array([float(d)]), count=np.array([float(n)])) for d, n in counts]
     oracle = chi2_contingency([(d, n - d) for d, n in counts], correction=False)
     assert agreement(tables, np.eye(3)[None]).p_value[0] == approx(oracle.pvalue)
+
+
+def test_across_grades_cards_on_different_rows_get_the_mantel_haenszel_test():
+    defaults, rows = (
+        np.array([[30, 110, 150], [41, 160, 95]]),
+        np.array([[3000, 4000, 2000], [3500, 4500, 1000]]),
+    )
+    tables = [group_rows(np.arange(3.0), 1.0 * d, count=1.0 * n) for d, n in zip(defaults, rows, strict=True)]
+    found = agreement(tables, np.array([np.eye(2)] * 3))
+    oracle = StratifiedTable(np.stack([defaults, rows - defaults], axis=1)).test_null_odds()
+    assert found.overall_p == approx(oracle.pvalue, rel=0.01)
+    expected = rows @ (defaults.sum(axis=0) / rows.sum(axis=0))
+    assert found.overall_gap == approx(np.ptp(defaults.sum(axis=1) / expected))
 
 
 def twins(random, rows, error=0.0):

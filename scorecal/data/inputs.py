@@ -15,7 +15,7 @@ from scorecal.core.labels import Labels, label_key
 from scorecal.io.chunk import Chunk, Field
 from scorecal.statistics.stability import even_edges
 
-# No bin is made for fewer rows than this, and no figure is shown of fewer, so that none can reveal an account.
+# No bin is made for fewer accounts than this, and no figure is shown of fewer, so that none can reveal an account.
 FEWEST_ROWS = 10
 # The commonest categories get a bin each, and the rest share one.
 MOST_CATEGORY_BINS = 20
@@ -62,7 +62,7 @@ class InputBins:
 class CardEntries:
     """A card's entries in the order of the data: each one's row, stratum, score and segment.
 
-    `count` and `weight` are None where each entry is one row of weight 1.
+    `count` and `weight` are None where each entry is one row of weight 1, and `obligor` where none repeats.
     """
 
     row: Integers
@@ -71,6 +71,13 @@ class CardEntries:
     weight: Floats | None
     score: Floats
     segment: Labels | None
+    obligor: Integers | None
+
+    def accounts(self, chosen: Mask) -> Floats | None:
+        """Like `count`, but an obligor's chosen entries add up to one."""
+        if self.obligor is None:
+            return self.count
+        return 1 / np.maximum(np.bincount(self.obligor, chosen), 1).astype(np.float32)[self.obligor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +99,9 @@ class Inputs:
         fields = {card: [self.kinds[name] for name in names] for card, (names, _, _) in wanted.items()}
         counts = {(card, one): _Values(self.source, one) for card in fields for one in fields[card]}
         chosen = {card: strata[self.cards[card].stratum] for card, (_, strata, _) in wanted.items()}
-        for card, at, columns in self._read(fields, chosen):
-            count, weight = self._sizes(card, at)
+        for card, _, (accounts, _, weight), columns in self._read(fields, chosen):
             for one, values in zip(fields[card], columns, strict=True):
-                counts[card, one].add(values, count, weight)
+                counts[card, one].add(values, accounts, weight)
         return {
             card: {one.name: counts[card, one].bins(size) for one in fields[card]}
             for card, (_, _, size) in wanted.items()
@@ -107,27 +113,25 @@ class Inputs:
         groups: Mapping[str, Integers],
         pds: Mapping[str, Floats],
     ) -> dict[str, dict[str, Floats]]:
-        """By card and input: the rows, their weight, and its sums of the PDs, values and squares, by group and bin.
+        """By card and input: the accounts, rows, weight, and its sums of PDs, values and squares, by group and bin.
 
         `groups` has each stratum's group, or -1 to leave it out, and `pds` each entry's PD.
         """
         fields = {card: [self._field(name, one) for name, one in own.items()] for card, own in bins.items()}
         group = {card: groups[card].astype(np.int16)[self.cards[card].stratum] for card in bins}
         sums = {
-            card: {name: np.zeros((5, groups[card].max() + 1, len(one.shares))) for name, one in own.items()}
+            card: {name: np.zeros((6, groups[card].max() + 1, len(one.shares))) for name, one in own.items()}
             for card, own in bins.items()
         }
-        for card, at, columns in self._read(fields, {card: own >= 0 for card, own in group.items()}):
-            count, weight = self._sizes(card, at)
+        for card, at, sizes, columns in self._read(fields, {card: own >= 0 for card, own in group.items()}):
+            weight = sizes[-1]
             expected, first = weight * pds[card][at], group[card][at].astype(np.intp)
             for (name, one), values in zip(bins[card].items(), columns, strict=True):
                 slot = first * len(one.shares) + one.positions(values)
-                amounts = (
-                    0 * weight if isinstance(values, Labels) else np.where(values > _WORDS_BELOW, values, 0)
-                )
+                amounts = 0 * weight if isinstance(values, Labels) else _amounts(values)
                 for total, part in zip(
                     sums[card][name],
-                    (count, weight, expected, weight * amounts, weight * amounts**2),
+                    (*sizes, expected, weight * amounts, weight * amounts**2),
                     strict=True,
                 ):
                     total += np.bincount(slot, part, total.size).reshape(total.shape)
@@ -137,18 +141,13 @@ class Inputs:
         """Frozen bins say whether an input holds numbers, whatever today's first rows show."""
         return Field(name, "label") if bins.edges is None else number_field(name, self.kinds[name].codes)
 
-    def _sizes(self, card: str, at: Integers) -> tuple[Floats, Floats]:
-        entries = self.cards[card]
-        count = np.ones(len(at)) if entries.count is None else entries.count[at]
-        return count, count if entries.weight is None else entries.weight[at]
-
     def _read(
         self, fields: Mapping[str, Sequence[Field]], chosen: Mapping[str, Mask]
-    ) -> Iterator[tuple[str, Integers, list[Floats | Labels]]]:
-        """For each chunk and card, the chosen entries and their values of each field."""
+    ) -> Iterator[tuple[str, Integers, tuple[Floats, Floats, Floats], list[Floats | Labels]]]:
+        """For each chunk and card, the chosen entries with their accounts, rows and weight, and their values."""
         if not (every := list(dict.fromkeys(one for own in fields.values() for one in own))):
             return
-        start = 0
+        start, accounts = 0, {card: self.cards[card].accounts(chosen[card]) for card in fields}
         for chunk in self.chunks(every):
             for card, own in fields.items():
                 row = self.cards[card].row
@@ -158,8 +157,18 @@ class Inputs:
                     columns = (
                         chunk.labels[one] if one.kind == "label" else chunk.numbers[one] for one in own
                     )
-                    yield card, at, [column.take(rows) for column in columns]
+                    entries = self.cards[card]
+                    count = np.ones(len(at)) if entries.count is None else entries.count[at]
+                    share, weight = (
+                        count if one is None else one[at] for one in (accounts[card], entries.weight)
+                    )
+                    yield card, at, (share, count, weight), [column.take(rows) for column in columns]
             start += chunk.size
+
+
+def _amounts(values: Floats) -> Floats:
+    """The numbers, held where their squares stay finite, and 0 for anything else."""
+    return np.where(values > _WORDS_BELOW, values, 0).clip(-1e100, 1e100)
 
 
 def number_field(name: str, words: tuple[str, ...]) -> Field:
@@ -168,7 +177,7 @@ def number_field(name: str, words: tuple[str, ...]) -> Field:
 
 @dataclass
 class _Values:
-    """The rows and the weight at each category of one input, or at each number cut to the digits of an edge."""
+    """The accounts and the weight at each category of one input, or at each number cut to the digits of an edge."""
 
     source: str
     column: Field
@@ -187,8 +196,7 @@ class _Values:
                     "labels. Is it an id or a date? Take it out of inputs, or give a coarser column."
                 )
             return
-        is_number = values > _WORDS_BELOW
-        known = np.where(is_number, values, 0)
+        is_number, known = values > _WORDS_BELOW, _amounts(values)
         self.moments += (weight * known).sum(), (weight * known**2).sum()
         known += np.abs(known) * _HAIR
         power = (np.log10(np.abs(known).clip(10.0 ** _POWERS[0], 10.0 ** _POWERS[-1])) - _POWERS[0]).astype(
@@ -225,6 +233,9 @@ class _Values:
             if min((under := rows[values < edge].sum()) - below, rows.sum() - under) >= FEWEST_ROWS:
                 edges.append(edge)
                 below = under
+        if not edges and rows.max(initial=0) >= FEWEST_ROWS:  # Nearly one value, so any other is a change.
+            usual = float(values[rows.argmax()])
+            edges = [usual, float(f"{usual + max(abs(usual), 1) / 1000:.4g}")]
         by_bin = np.bincount(np.searchsorted(edges, values, side="right"), weight, len(edges) + 1)
         shares = np.append(by_bin, self.numbers[1, -2:]) / self.numbers[1].sum()
         mean = deviation = None

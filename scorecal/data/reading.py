@@ -22,6 +22,7 @@ from scorecal.data.timing import OPEN_END
 from scorecal.data.undeclared import HEAD_ROWS, Sampler, UndeclaredColumns, first_rows
 from scorecal.io.chunk import Chunk, Field
 from scorecal.io.join import JoinedFile
+from scorecal.io.reader import EmptyError
 from scorecal.io.source import Source, open_source
 from scorecal.io.survey import Profile
 
@@ -52,6 +53,8 @@ def read_portfolio(
         reduction = Reduction(settings, columns, source.name)
     fields, joins = _with_joins(reduction.fields(columns), settings)
     found = heads(source, settings, fields[0].name) if inputs else {}
+    if inputs and not found:
+        raise EmptyError(source.name)
     kinds = {name: _input_field(name, found, source.name) for name in inputs}
     first = next(iter(columns.values()))
     sampler = Sampler(settings, (field.name for field in reduction.fields(columns)), joins=joins)

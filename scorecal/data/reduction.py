@@ -74,6 +74,7 @@ class Reduction:
         self._defaulted_on: list[Integers] = []
         self._waiting: list[_Part] = []
         self._with_inputs: list[_Part] = []
+        self._owners: Integers | None = None
         self._undated: list[NDArray[np.uint64]] = []
         self._everything = Accumulator(Scores())
         self._scores = {name: self._no_scores(name) for name in columns}
@@ -233,6 +234,7 @@ class Reduction:
             while self._waiting:
                 self._sum(self._waiting.pop(0), self.columns)
             return None, interval, panel
+        self._owners = accounts.number if self._with_inputs else None
         owners = np.split(accounts.number, np.cumsum([part.size for part in self._waiting]))
         for at, part in enumerate(self._waiting):
             entries = replace(part.entries, obligor=owners[at][part.entries.row])
@@ -344,7 +346,9 @@ class Reduction:
             _joined(column) for column in zip(*columns, strict=True)
         )
         numbers = self._segments.get(name)
-        return CardEntries(row, stratum, count, weight, score, numbers.by_name(segment) if numbers else None)
+        labels = numbers.by_name(segment) if numbers else None
+        obligor = None if self._owners is None else self._owners[row]
+        return CardEntries(row, stratum, count, weight, score, labels, obligor)
 
     def _unscored(self, strata: Strata, *cards: str, latest: bool) -> Mask:
         return strata_of(

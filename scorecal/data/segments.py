@@ -77,11 +77,13 @@ class SegmentColumns:
         return np.argsort(order)[met], columns
 
 
-def segment_strata(columns: Mapping[str, Labels], strata: Strata) -> dict[str, dict[str, Mask]]:
-    """By column of segments, the strata of each label. With several columns, a label names its column too."""
+def segment_strata(
+    columns: Mapping[str, Labels], strata: Strata, *, named: bool = False
+) -> dict[str, dict[str, Mask]]:
+    """By column of segments, the strata of each label, which names its column if there are several, or if `named`."""
     return {
         column: {
-            f"{column} = {label}" if len(columns) > 1 else label: labels.codes[strata.segment] == at
+            f"{column} = {label}" if named or len(columns) > 1 else label: labels.codes[strata.segment] == at
             for at, label in enumerate(labels.values)
         }
         for column, labels in columns.items()

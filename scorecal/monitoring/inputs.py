@@ -35,14 +35,14 @@ def input_results(
     light_policy, found, tests = LightPolicy(policy), [], []
     for name, own in bins.items():
         # By figure, whether in the latest month, outcome (not tested, good or bad), and bin.
-        by_group = np.pad(sums[name], ((0, 0), (0, 6 - sums[name].shape[1]), (0, 0))).reshape(5, 2, 3, -1)
-        latest, tested = by_group[:, 1].sum(axis=1), by_group[:, :, 1:].sum(axis=1)
+        by_group = np.pad(sums[name], ((0, 0), (0, 6 - sums[name].shape[1]), (0, 0))).reshape(6, 2, 3, -1)
+        latest, tested = by_group[1:, 1].sum(axis=1), by_group[:, :, 1:].sum(axis=1)
         stable = psi(
             own.shares, latest[1], alpha=policy.amber_level / len(bins), sizes=(own.size, latest_size)
         )
         mean, move, mean_p = _mean(own, latest, latest_size)
         rows = [
-            InputBin(*named, then, now)
+            InputBin(*named, then, now if latest[0].sum() >= FEWEST_ROWS else None)
             for named, then, now in zip(
                 _names(own), own.shares, (latest[1] / latest[1].sum()).tolist(), strict=True
             )
@@ -103,12 +103,12 @@ def _mean(bins: InputBins, latest: Floats, size: float) -> tuple[float, float, f
 def _with_outcomes(bins: list[InputBin], tested: Floats, size: float) -> tuple[list[InputBin], float, float]:
     """The bins with their observed and expected defaults, and the marginal information with its p-value.
 
-    Bins of a few rows are hidden, with the next smallest until the hidden ones together could not be worked out.
+    Bins of a few accounts are hidden, with the next smallest until the hidden ones together could not be worked out.
     """
-    (rows, weight, expected), defaults, bad = tested[:3].sum(axis=1), tested[0, 1], tested[1, 1]
-    order = np.argsort(rows, kind="stable")[np.count_nonzero(rows == 0) :]
-    hidden = np.count_nonzero(rows[order] < FEWEST_ROWS)
-    if hidden and rows[order[:hidden]].sum() < FEWEST_ROWS:
+    (accounts, rows, weight, expected), defaults, bad = tested[:4].sum(axis=1), tested[1, 1], tested[2, 1]
+    order = np.argsort(accounts, kind="stable")[np.count_nonzero(rows == 0) :]
+    hidden = np.count_nonzero(accounts[order] < FEWEST_ROWS)
+    if hidden and accounts[order[:hidden]].sum() < FEWEST_ROWS:
         hidden += 1
     if not len(shown := np.sort(order[hidden:])):
         return bins, np.nan, np.nan

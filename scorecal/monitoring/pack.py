@@ -12,7 +12,7 @@ from scorecal.data.cohorts import Cohorts
 from scorecal.data.inputs import InputBins, Inputs
 from scorecal.data.portfolio import Portfolio
 from scorecal.monitoring.inputs import groups_of_strata, input_results
-from scorecal.monitoring.population import Periods, coverage, month_of_rows, with_population
+from scorecal.monitoring.population import Periods, coverage, month_of_rows, taken_by, with_population
 from scorecal.results.lights import Light
 from scorecal.results.monitoring import Against, MonitoredCard, Outcomes, VintagePoint
 from scorecal.results.reference import Approved, Reference, effective_size
@@ -22,7 +22,7 @@ from scorecal.review.checks import run_checks
 from scorecal.review.checks.card_review import CardReview, review_of
 from scorecal.review.checks.population import stability_of
 from scorecal.review.lights import overall
-from scorecal.review.measures import pds_at
+from scorecal.review.measures import fingerprint, pds_at
 from scorecal.review.pipeline import as_validated
 from scorecal.review.vintages import Vintages
 from scorecal.statistics.scoring import brier, log_loss
@@ -47,19 +47,19 @@ class _Watched:
 
 
 def monitored(
-    portfolio: Portfolio, configs: Mapping[str, Config], approved: Mapping[str, Approved]
+    portfolio: Portfolio, book: Periods, configs: Mapping[str, Config], approved: Mapping[str, Approved]
 ) -> dict[str, MonitoredCard]:
-    """Each card has a config of its own, with the master scale that it was approved on."""
+    """`book` has the months of all rows. Each card has a config of its own, with its approved master scale."""
     cards = {}
     for name, config in configs.items():
         levels = {key: getattr(config.policy, key) / PACKS_A_YEAR for key in ("amber_level", "red_level")}
         config = config.model_copy(update={"policy": config.policy.model_copy(update=levels)})
-        cards[name] = _watched(name, portfolio, config, approved[name])
+        cards[name] = _watched(name, portfolio, book, config, approved[name])
     found = {name: card.found for name, card in cards.items()}
     return found | _with_inputs(cards, portfolio, portfolio.inputs) if portfolio.inputs else found
 
 
-def _watched(name: str, portfolio: Portfolio, config: Config, approved: Approved) -> _Watched:
+def _watched(name: str, portfolio: Portfolio, book: Periods, config: Config, approved: Approved) -> _Watched:
     cells = portfolio.cards[name]
     review = _review(name, portfolio, config, approved) if cells.sizes[cells.strata.used].any() else None
     cohorts = review.card.cohorts if review else Cohorts.of(cells, config.data)
@@ -70,7 +70,7 @@ def _watched(name: str, portfolio: Portfolio, config: Config, approved: Approved
             final, reference = completed(
                 approved.calibration, approved.reference, cohorts, config.scale.master
             )
-        periods = Periods.of(cells, reference)
+        periods = Periods.of(cells, reference.seen)
         against: Against = (
             "approved" if approved.reference.mix.size else "seen" if reference.mix.size else periods.against
         )
@@ -80,12 +80,15 @@ def _watched(name: str, portfolio: Portfolio, config: Config, approved: Approved
             for month, rows in periods.months.items()
         ]
         latest, stability = cells.table(periods.latest), None
+        taken = taken_by(portfolio, config.portfolio.use, name, reference, periods.earlier, book.latest)
         lights = {
             "stability": Light("grey", "no_reference"),
-            "coverage": coverage(reference, trend[-1], latest, config),
+            "coverage": coverage(reference, trend[-1], latest, taken, config),
         }
         if reference.mix.size:
             stability, lights["stability"] = stability_of(reference.mix, latest, final.score, config.policy)
+        if fingerprint(latest) == reference.fingerprint:  # The approved run's own file has come again.
+            lights = dict.fromkeys(lights, Light("grey", "fitted"))
         outcomes, of_outcomes = _outcomes(review) if review else (None, {})
     found = MonitoredCard(
         approval=approved.record.approval,
@@ -95,6 +98,7 @@ def _watched(name: str, portfolio: Portfolio, config: Config, approved: Approved
         reference=reference.population,
         reference_grades=reference.grade_shares,
         trend=trend,
+        taken=taken,
         stability=stability,
         inputs=[],
         outcomes=outcomes,

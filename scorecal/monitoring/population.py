@@ -1,5 +1,6 @@
 """A card's latest month against its reference, from scores alone."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,17 +12,18 @@ from scorecal.core.errors import ScorecalError
 from scorecal.core.table import ScoreTable
 from scorecal.data.cells import Cells
 from scorecal.data.cohorts import WINDOW_MONTHS, is_stray, latest_cohort
-from scorecal.data.strata import month_from_text, month_text
+from scorecal.data.portfolio import Portfolio
+from scorecal.data.strata import RowStatus, month_from_text, month_text
 from scorecal.results.lights import Light, worst
-from scorecal.results.monitoring import Against, Month
+from scorecal.results.monitoring import Against, Month, Taken
 from scorecal.results.reference import Mix, Population, Reference, effective_size
 from scorecal.review.lights import LightPolicy
-from scorecal.review.limits import configured_limits, population_of
+from scorecal.review.limits import configured_limits, population_of, share_taken
 from scorecal.review.measures import grade_weights
 from scorecal.statistics.stability import psi
 
 _TREND_MONTHS = 24
-_FLAGS = ("missing", "special", "out_of_range")
+_FLAGS = ("missing", "special", "out_of_range", "new_segment")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Periods:
     against: Against
 
     @classmethod
-    def of(cls, cells: Cells, reference: Reference) -> "Periods":
+    def of(cls, cells: Cells, cohorts_seen: Iterable[str] = ()) -> "Periods":
         strata, rows = cells.strata, cells.by_stratum()
         scored = strata.scored & (rows > 0)
         if not scored.any():
@@ -45,7 +47,7 @@ class Periods:
         months = np.flatnonzero(volume)
         last = latest_cohort(months, volume[months])
         months = months[(months == last) | ((months < last) & ~is_stray(volume[months]))]
-        seen = months[months <= min(month_from_text(max(reference.seen, default="0000-01")), last - 1)]
+        seen = months[months <= min(month_from_text(max(cohorts_seen, default="0000-01")), last - 1)]
         before = seen if len(seen) else months[:-1]
         earlier = dated & np.isin(strata.month, before[before > before.max(initial=0) - WINDOW_MONTHS])
         by_month: dict[str | None, Mask] = {
@@ -56,6 +58,20 @@ class Periods:
     @property
     def latest(self) -> Mask:
         return list(self.months.values())[-1]
+
+    @property
+    def month(self) -> str | None:
+        return list(self.months)[-1]
+
+
+def rows_in_no_month(everything: Cells, latest: str | None) -> int:
+    """The rows that are dated after the latest month, or not at all."""
+    strata = everything.strata
+    if latest is None:
+        return 0
+    placed = strata.dated & (strata.month <= month_from_text(latest))
+    wanted = strata.scored | strata.has(RowStatus.AFTER_AS_OF, RowStatus.UNDATED)
+    return round(everything.by_stratum()[wanted & ~placed].sum())
 
 
 def with_population(
@@ -85,20 +101,42 @@ def month_of_rows(
     )
 
 
-def coverage(reference: Reference, latest: Population, table: ScoreTable, config: Config) -> Light:
-    """Whether the share of missing, special or out-of-range scores has changed, each by the PSI's test on two bins."""
+def coverage(
+    reference: Reference, latest: Population, table: ScoreTable, taken: Taken | None, config: Config
+) -> Light:
+    """Whether the share of flagged scores, or of the rows that the card takes, has changed, by the PSI's test."""
     if not reference.mix.size:
         return Light("grey", "no_reference")
     # The mix itself has two of the shares, even where an older approval kept no population.
     groups = dict(zip(reference.mix.groups, reference.mix.shares[-len(reference.mix.groups) :], strict=True))
-    known = {"missing": groups.pop("missing", 0.0), "special": sum(groups.values()), "out_of_range": 0.0}
-    before = {flag: getattr(reference.population, flag, known[flag]) for flag in _FLAGS}
-    light_policy, sizes = LightPolicy(config.policy), (reference.mix.size, effective_size(table))
-    shares = np.array([[before[flag], getattr(latest, flag)] for flag in _FLAGS]).clip(0, 1)
-    p_values = [psi([then, 1 - then], [now, 1 - now], sizes=sizes).p_value for then, now in shares]
+    known = {"missing": groups.pop("missing", 0.0), "special": sum(groups.values())}
+    sizes = reference.mix.size, effective_size(table)
+    tests = {
+        flag: (getattr(reference.population, flag, known.get(flag, 0.0)), getattr(latest, flag), sizes)
+        for flag in _FLAGS
+    }
+    if taken:
+        tests["taken"] = taken.reference, taken.current, (reference.mix.size / taken.reference, taken.size)
+    p_values = []
+    for *shares, sizes in tests.values():
+        then, now = np.clip(shares, 0, 1)
+        p_values.append(psi([then, 1 - then], [now, 1 - now], sizes=sizes).p_value)
+    light_policy = LightPolicy(config.policy)
     return worst(
-        light_policy.alarm(p_value, abs(now - then) > config.policy.material_share, f"share_{flag}")
-        for flag, (then, now), p_value in zip(
-            _FLAGS, shares, light_policy.adjusted(np.nan_to_num(p_values, nan=1)), strict=True
+        light_policy.alarm(p_value, abs(now - then) > config.policy.material_share, f"share_{key}")
+        for (key, (then, now, _)), p_value in zip(
+            tests.items(), light_policy.adjusted(np.nan_to_num(p_values, nan=1)), strict=True
         )
     )
+
+
+def taken_by(
+    portfolio: Portfolio, use: Sequence[str], name: str, reference: Reference, earlier: Mask, latest: Mask
+) -> Taken | None:
+    """`latest` is the whole book's latest month, in which a card whose scores have failed has no rows at all."""
+    then = reference.taken or share_taken(portfolio, use, name, earlier)
+    now = share_taken(portfolio, use, name, latest)
+    if not then or now is None or len(use) < 2:
+        return None
+    tables = (portfolio.cards[card].table(latest) for card in use)
+    return Taken(then, now, sum(effective_size(table) for table in tables if len(table)))

@@ -19,7 +19,7 @@ from scorecal.results.checks import (
 from scorecal.results.extract import DevelopmentSample, Exclusions, Leavers
 from scorecal.results.forecasts import HeldOut
 from scorecal.results.impact import Impact
-from scorecal.results.level import Attribution, LevelResult, Scenario
+from scorecal.results.level import Attribution, LevelResult, Scenario, Span
 from scorecal.results.lights import Light, Statistic
 from scorecal.results.rates import Cohort, GainsBand, ObservedBand, Period
 from scorecal.results.reference import ApprovedRecord, MeanPds, Reference
@@ -148,6 +148,7 @@ class CardResult:
     level: LevelResult
     means: MeanPds
     attribution: Attribution | None
+    bridge: list[Span]
     what_if: list[Scenario]
     lights: Mapping[str, Light]
     statistics: Mapping[str, Statistic]

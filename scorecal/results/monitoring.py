@@ -26,11 +26,20 @@ class Month(Population):
 
 
 @dataclass(frozen=True)
+class Taken:
+    """A card's share of the rows of the cards in `use`, whose latest month has the effective `size`."""
+
+    reference: float
+    current: float
+    size: float
+
+
+@dataclass(frozen=True)
 class InputBin:
     """The numbers from `start` to under `below`, or a `category`, or else the `group` "other" or "missing".
 
-    The two shares are those of the reference and of the latest month. The other figures are of the rows under test,
-    and are None where they would rest on a few accounts.
+    The two shares are those of the reference and of the latest month. The other figures are of the rows under test.
+    A figure is None where it would rest on a few accounts.
     """
 
     start: float | None
@@ -38,7 +47,7 @@ class InputBin:
     category: str | None
     group: str | None
     reference: float
-    current: float
+    current: float | None
     rows: int | None = None
     defaults: int | None = None
     default_rate: float | None = None
@@ -89,7 +98,7 @@ class Outcomes:
 class MonitoredCard:
     """One card in force. The last month of the `trend` is the one under test.
 
-    `changes` are the settings that the config has changed since approval, so that they call for a refit.
+    `changes` are the settings that the config has changed since approval, and that bear on the PDs.
     """
 
     approval: ApprovalNote | None
@@ -99,6 +108,7 @@ class MonitoredCard:
     reference: Population | None
     reference_grades: dict[str, float]
     trend: list[Month]
+    taken: Taken | None
     stability: Stability | None
     inputs: list[InputResult]
     outcomes: Outcomes | None
@@ -106,9 +116,14 @@ class MonitoredCard:
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
-    """`absent` are the config's columns that the data lack, and `unapproved` its cards with nothing in force."""
+    """`absent` are the config's columns that the data lack, and `unapproved` its cards with nothing in force.
+
+    `month` is the whole book's latest, and `unplaced` counts the rows that are dated after it or not at all.
+    """
 
     as_of: str | None
+    month: str | None
+    unplaced: int
     data: DataFacts
     cards: Mapping[str, MonitoredCard]
     absent: list[str]

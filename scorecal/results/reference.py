@@ -68,6 +68,7 @@ class Population:
     missing: float
     special: float
     out_of_range: float
+    new_segment: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,8 @@ class Reference:
     is the Gini that the PDs themselves promise on that population. `redevelop` marks an open finding that the
     card should be redeveloped; the ranking is then still that of before the finding. `accounts` is a sketch
     of the ids of undated rows. `shape_until` is the last cohort that the shape was fitted on, and
-    `ranking_defaults` are the defaults behind the AUC. `population` and `inputs` are of the rows behind `mix`.
+    `ranking_defaults` are the defaults behind the AUC. `population` and `inputs` are of the rows behind `mix`,
+    and `taken` is the card's share of the rows of that time among the cards in `use`.
     """
 
     seen: Months
@@ -104,6 +106,7 @@ class Reference:
     ranking_defaults: float
     accounts: str | None = None
     population: Population | None = None
+    taken: float | None = None
     inputs: Mapping[str, InputBins] = field(default_factory=dict)
 
     def capped(self, policy: Policy) -> "Reference":

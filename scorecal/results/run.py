@@ -78,9 +78,12 @@ class AlignedCard:
 
 @dataclass(frozen=True, eq=False)
 class CommonScale:
+    """`gap` is the range of the cards' default rates at the same grade, over all grades together."""
+
     grades: list[CommonGrade]
     cards: Mapping[str, AlignedCard]
     light: Light
+    gap: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ import pandas as pd
 _OF_RUNS = {
     "lights": "lights/*test",
     "level": "level",
-    "bridge": "level/bridge/*",
+    "bridge": "bridge/*",
+    "development_bridge": "level/bridge/*",
     "attribution_segments": "attribution/segments/*",
     "what_if": "what_if/*",
     "evidence": "evidence/*check",
@@ -86,7 +87,11 @@ def tables_of_run(results: Json) -> dict[str, pd.DataFrame]:
         ]
     tables["portfolio"] = [*_rows(combined, ["portfolio"], {}), *_rows(combined, ["grades", "*"], {})]
     tables |= {name: list(map(_flat, results["history"][name])) for name in ("runs", "approvals", "findings")}
-    return _frames(tables)
+    frames = _frames(tables)
+    frames["runs"].columns = frames["runs"].columns.str.removeprefix("figures_")
+    return frames | {
+        name: frames[name].rename(columns={"move": "move_bp"}) for name in ("bridge", "development_bridge")
+    }
 
 
 def tables_of_pack(results: Json) -> dict[str, pd.DataFrame]:

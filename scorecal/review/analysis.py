@@ -26,7 +26,7 @@ from scorecal.review.decision import CardDecision
 from scorecal.review.figures import describe
 from scorecal.review.figures.alignment import common_scale
 from scorecal.review.figures.attribution import attribution
-from scorecal.review.figures.bridge import bridge
+from scorecal.review.figures.bridge import bridge, shown_bridge
 from scorecal.review.figures.challenger import challenge
 from scorecal.review.figures.cohorts import cohorts, migrations
 from scorecal.review.figures.combined import combined
@@ -38,7 +38,7 @@ from scorecal.review.figures.segments import segment_gain, segment_levels, sugge
 from scorecal.review.figures.what_if import what_if
 from scorecal.review.holdout import Split, split_of
 from scorecal.review.level.target import families
-from scorecal.review.limits import configured_limits, population_of
+from scorecal.review.limits import configured_limits, population_of, share_taken
 from scorecal.review.measures import fingerprint, keyed_by_pd, mean_pd, months_of
 from scorecal.review.months import monthly
 from scorecal.review.pipeline import (
@@ -172,7 +172,8 @@ def _references(portfolio: Portfolio, by_card: Mapping[str, _Stages]) -> dict[st
         found[name] = reference = reference_for(stages.review.levelled, stages.decided, proposal)
         if proposal.action != "keep":
             population = population_of(samples.counted, proposal.final, configured_limits(name, card.config))
-            found[name] = replace(reference, population=population)
+            taken = share_taken(portfolio, card.config.portfolio.use, name, samples.window)
+            found[name] = replace(reference, population=population, taken=taken)
         elif card.in_force and proposal.final is not card.in_force.calibration:
             found[name] = replace(reference, population=None)
         if lacking := [column for column in card.settings.inputs if column not in reference.inputs]:
@@ -228,6 +229,7 @@ def _card(stages: _Stages, portfolio: Portfolio, stem: str, reference: Reference
         level=level,
         means=means,
         attribution=moves,
+        bridge=shown_bridge(level, moves, means.best),
         what_if=[] if is_given else what_if(levelled, final, level),
         lights={name: result.light for name, result in checked.check_results.items()},
         statistics={

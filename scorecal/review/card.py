@@ -148,7 +148,7 @@ class Card:
         others = {name: labels for name, labels in self.segments.items() if label_key(name) != label_key(by)}
         found = {
             column: {label: table for label, own in parts.items() if len(table := cells.table(rows & own))}
-            for column, parts in segment_strata(others, cells.strata).items()
+            for column, parts in segment_strata(others, cells.strata, named=bool(by)).items()
         }
         if by:
             tables = segment_tables(cells.table(rows))

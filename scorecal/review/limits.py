@@ -11,7 +11,9 @@ from scorecal.core.calibration import Calibration
 from scorecal.core.labels import Labels
 from scorecal.core.rule import FLAGS
 from scorecal.core.score import log_odds_of
+from scorecal.core.segments import NEW
 from scorecal.core.table import ScoreTable
+from scorecal.data.portfolio import Portfolio
 from scorecal.results.impact import Score
 from scorecal.results.reference import Population
 from scorecal.review.measures import mean_pd, pds_at
@@ -70,4 +72,13 @@ def population_of(table: ScoreTable, final: Calibration, limits: Sequence[Limit]
     )
     shares = dict(zip(FLAGS[1:], flags[1:].tolist(), strict=True))
     approvals = {limit.name: limit.approval_rate(table, final) for limit in limits}
-    return Population(mean_pd(table, final), approvals, **shares)
+    new = 0.0
+    if final.segments and table.by_segment:
+        new = table.detailed.mean(final.segments.positions(table.by_segment.segment) == NEW)
+    return Population(mean_pd(table, final), approvals, **shares, new_segment=new)
+
+
+def share_taken(portfolio: Portfolio, use: Sequence[str], name: str, rows: Mask) -> float | None:
+    """Of the rows that get one PD from the cards in `use`, the share that gets it from this card."""
+    weights = {card: float(portfolio.cards[card].by_stratum("weight")[rows].sum()) for card in use}
+    return weights[name] / sum(weights.values()) if name in use and any(weights.values()) else None

@@ -9,12 +9,13 @@ from pathlib import Path
 from scorecal.config.data import LatestData
 from scorecal.config.file import ConfigFile, ConfigLike, DataLike, checked
 from scorecal.config.model import CardSettings, Config, ScaleSettings, Target, changed
-from scorecal.config.section import REFIT
+from scorecal.config.section import REPORT
 from scorecal.config.use import PortfolioSettings
 from scorecal.core.errors import ScorecalError
 from scorecal.data.reading import heads
 from scorecal.io.atomic import json_bytes
 from scorecal.monitoring.pack import monitored
+from scorecal.monitoring.population import Periods, rows_in_no_month
 from scorecal.report.report import write_pack
 from scorecal.results.monitoring import Monitoring
 from scorecal.results.plain import plain
@@ -84,12 +85,15 @@ def monitor(
     )
     loaded = load_inputs(written, tested, data, path, progress, needs_outcomes=False)
     configs = {name: tested.model_copy(update={"scale": _scale(card)}) for name, card in approved.items()}
+    book = Periods.of(loaded.portfolio.everything)
     results = Monitoring(
         as_of=settings.as_of.isoformat() if settings.as_of and settings.has_outcomes else None,
+        month=book.month,
+        unplaced=0 if as_of else rows_in_no_month(loaded.portfolio.everything, book.month),
         data=describe.data(loaded.portfolio),
         cards={
             name: replace(card, changes=_changes(name, approved[name], today))
-            for name, card in monitored(loaded.portfolio, configs, approved).items()
+            for name, card in monitored(loaded.portfolio, book, configs, approved).items()
         },
         absent=absent,
         unapproved=[name for name in today.cards if name not in approved],
@@ -126,5 +130,5 @@ def _changes(name: str, approved: Approved, today: Config) -> list[str]:
     return [
         key
         for key, effect in changed(approved.record.definition, today.definition(name)).items()
-        if effect is REFIT
+        if effect is not REPORT
     ]

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TypeVar, Unpack
 
 from scorecal.alignment import Alignment
-from scorecal.config.data import DataKeywords
+from scorecal.config.data import DataKeywords, LatestData
 from scorecal.config.file import ConfigFile, DataLike
 from scorecal.config.model import MOST_CARDS, Config
 from scorecal.config.tables import Grades
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, suggestion
+from scorecal.core.labels import label_key
 from scorecal.core.scales import PointsScale
 from scorecal.data.portfolio import Portfolio
 from scorecal.data.reading import heads
@@ -130,10 +131,14 @@ def _by_card(
 
 
 def _read_reference(reference: DataLike, config: Config, workbook: Path | None) -> Portfolio:
-    """The reference needs only the scores. It is taken whole, and rows without dates are taken to be mature."""
+    """The reference needs only the scores. No as-of date cuts it, and `where` applies as far as it has the columns."""
     column = next(iter(config.cards.values())).score
-    plain_rows = config.data.model_copy(update={"join": [], "where": {}})
-    settings = plain_rows.for_columns(heads(reference, plain_rows, column))[0]
+    unjoined = config.data.model_copy(update={"join": []})
+    present = heads(reference, unjoined, column)
+    where = {name: labels for name, labels in unjoined.where.items() if label_key(name) in present}
+    settings = LatestData.model_construct(
+        **dict(unjoined.model_copy(update={"where": where}).for_columns(present)[0])
+    )
     portfolio = read(reference, config.model_copy(update={"data": settings}))
     if workbook:
         check_destination(workbook, as_inputs(portfolio.all_paths))

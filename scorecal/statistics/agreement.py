@@ -20,7 +20,8 @@ _LEAST_EVENTS = 5
 class Agreement:
     """Each grade's default rate on each card, and the test that they are equal.
 
-    `rows` and `rates` are by card and grade. `gap` is the range of the rates over their mean.
+    `rows` and `rates` are by card and grade. `gap` is the range of the rates over their mean. `overall_gap` is
+    the range of the cards' defaults over those at each grade's pooled rate, and `overall_p` its test.
     """
 
     rows: Floats
@@ -28,6 +29,8 @@ class Agreement:
     gap: Floats
     p_value: Floats
     p_adjusted: Floats
+    overall_gap: float
+    overall_p: float
 
 
 def overlap(
@@ -58,7 +61,7 @@ def overlap(
 
 
 def agreement(tables: Sequence[ScoreTable], correlations: Floats) -> Agreement:
-    """A Wald test for each grade, given each card's table keyed by the grade's position."""
+    """A Wald test for each grade and one across them, given each card's table keyed by the grade's position."""
     rows, sizes, rates = np.zeros((3, len(tables), len(correlations)))
     for card, table in enumerate(tables):
         groups, at = groups_of(table, np.arange(len(table))), table.score.astype(np.intp)
@@ -77,4 +80,29 @@ def agreement(tables: Sequence[ScoreTable], correlations: Floats) -> Agreement:
         statistic = differences @ np.linalg.solve(contrast @ covariance @ contrast.T, differences)
         p_value[grade] = chdtrc(len(tested) - 1, statistic)
         gap[grade] = np.ptp(rate[tested]) / pooled
-    return Agreement(rows, np.where(rows > 0, rates, np.nan), gap, p_value, holm(p_value))
+    # An obligor may pass through several grades, so a card's rows together can be worth less than their parts.
+    whole = np.array([groups_of(table.rekeyed(np.zeros(len(table)))).size.sum() for table in tables])
+    overall = _across_grades(sizes, rates, correlations, np.maximum(sizes.sum(axis=1) / whole, 1))
+    return Agreement(rows, np.where(rows > 0, rates, np.nan), gap, p_value, holm(p_value), *overall)
+
+
+def _across_grades(
+    sizes: Floats, rates: Floats, correlations: Floats, inflation: Floats
+) -> tuple[float, float]:
+    """A small gap in every grade shows only in their sum, as in the Mantel-Haenszel test."""
+    cards = len(sizes)
+    (excess, expected), covariance = np.zeros((2, cards)), np.zeros((cards, cards))
+    for size, rate, correlation in zip(sizes.T, rates.T, correlations, strict=True):
+        if np.count_nonzero(size) < 2:
+            continue
+        pooled, centred = size @ rate / size.sum(), np.eye(cards) - size[:, None] / size.sum()
+        error = np.sqrt(size * pooled * (1 - pooled) * inflation)
+        excess += size * (rate - pooled)
+        expected += size * pooled
+        covariance += centred @ (correlation * np.outer(error, error)) @ centred.T
+    if len(tested := np.flatnonzero(expected >= _LEAST_EVENTS)) < 2:
+        return np.nan, np.nan
+    excess, covariance = excess[tested], covariance[np.ix_(tested, tested)]
+    statistic = excess @ np.linalg.pinv(covariance, 1e-9, hermitian=True) @ excess
+    freedom = np.linalg.matrix_rank(covariance, rtol=1e-9, hermitian=True)
+    return float(np.ptp(excess / expected[tested])), float(chdtrc(freedom, statistic))

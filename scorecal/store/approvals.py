@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scorecal.config.file import day_of
 from scorecal.core.arguments import share
-from scorecal.core.errors import ScorecalError, listing, suggestion
+from scorecal.core.errors import ScorecalError, listing, suggestion, warn
 from scorecal.core.labels import label_text
 from scorecal.core.outcomes import as_list
 from scorecal.results.plain import plain
@@ -241,6 +241,10 @@ def _levelled(log: Log, run: RunFolder, names: list[str], level: float, force: b
             "decimal point. If that level is meant, add --force."
         )
     moved = at_level(run, name, proposal, level)
+    if proposal.calibration.assigned and proposal.record.definition["assign"] == "table":
+        warn(
+            f"A level only moves accounts between fixed grades. The mean final PD is {moved.means.final:.2%}."
+        )
     facts = {
         "definition": proposal.record.definition,
         "margins": plain(moved.margins),

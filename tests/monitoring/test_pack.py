@@ -255,3 +255,75 @@ def test_vintage_curves_count_each_quarters_defaults_so_far(tmp_path):
     age = loans["default_date"].dt.month - loans["opened"].dt.month
     curve = found.query("card == 'app' and cohort == '2026 Q1'")
     assert curve["rate"].tolist() == approx([(age <= months).mean() for months in range(10)])
+
+
+def lead(found):
+    sheet = openpyxl.load_workbook(found.report)["Monitoring"]
+    return " ".join(str(cell.value) for row in sheet for cell in row if cell.value)
+
+
+def approved(folder, loans, toml):
+    loans.to_csv(folder / "loans.csv", index=False)
+    (path := folder / "scorecal.toml").write_text(toml)
+    sc.approve(sc.run(path).folder, by="Committee")
+    return path
+
+
+def test_a_card_whose_scores_fail_does_not_pass_on_the_month_before(tmp_path):
+    toml = TOML + '[cards.fallback]\nscore = "other"\n[portfolio]\nuse = ["app", "fallback"]\n'
+
+    def with_fallback(loans):
+        return loans.assign(other=loans["points"], points=loans["points"].where(loans.index % 3 > 0))
+
+    config, recent = approved(tmp_path, with_fallback(PAST), toml), with_fallback(RECENT)
+    assert alarms(sc.monitor(config, data=recent, to=None)) == set()
+    failed = recent.assign(points=recent["points"].where(~LATEST))
+    found = sc.monitor(config, data=failed, to=tmp_path / "pack.xlsx")
+    for name, share in {"app": 0, "fallback": 1}.items():
+        card = found.results["cards"][name]
+        assert (card["lights"]["coverage"]["status"], card["taken"]["current"]) == ("red", share)
+    assert "few or no rows for 2026-04, so the month under test is 2026-03" in lead(found)
+
+
+def test_a_segment_that_the_calibration_does_not_know_is_an_alarm(tmp_path):
+    config = approved(tmp_path, PAST, TOML.replace("special", 'by = "channel"\nspecial'))
+    data = moved(channel=RECENT["channel"].replace("web", "online"))
+    card = sc.monitor(config, data=data, to=None).results["cards"]["app"]
+    assert card["lights"]["coverage"]["reason"] == "share_new_segment"
+    assert card["trend"][-1]["new_segment"] == approx((data[LATEST]["channel"] == "online").mean())
+
+
+def test_rows_in_no_month_are_counted(config, tmp_path):
+    opened = RECENT["opened"].where(RECENT.index >= 30).mask(RECENT.index < 7, pd.Timestamp("2026-05-01"))
+    found = sc.monitor(config, data=RECENT.assign(opened=opened), to=tmp_path / "pack.xlsx")
+    assert "Rows dated after 2026-04, or not at all, are in no month under test (30)" in lead(found)
+
+
+def test_an_input_that_was_constant_is_seen_to_move(tmp_path):
+    config = approved(tmp_path, PAST.assign(enquiries=0), TOML)
+    assert alarms(sc.monitor(config, data=RECENT.assign(enquiries=0), to=None)) == set()
+    assert alarms(sc.monitor(config, data=RECENT.assign(enquiries=1.0 * LATEST), to=None)) == {"inputs"}
+
+
+def test_one_accounts_many_snapshots_make_no_bin(tmp_path):
+    loans = PAST.assign(account=PAST.index % 1000)
+    loans["home"] = loans["home"].where(loans["account"] > 0, "castle")
+    toml = TOML.replace('segment = ["channel", "home"]', 'id = "account"')
+    found = sc.monitor(approved(tmp_path, loans, toml), to=None)
+    assert "castle" not in json.dumps(found.results)
+    bins = found.tables["input_bins"].query("input == 'home' and group == 'other'")
+    assert bins["default_rate"].isna().all()
+
+
+def test_a_huge_input_and_an_empty_file_are_handled(config, tmp_path):
+    data = moved(income=np.where(RECENT.index == 3999, 1e200, RECENT["income"]))
+    assert alarms(sc.monitor(config, data=data, to=None)) == set()
+    RECENT[:0].to_csv(tmp_path / "none.csv", index=False)
+    with pytest.raises(sc.ScorecalError, match=r"empty|no rows"):
+        sc.monitor(config, data=tmp_path / "none.csv", to=None)
+
+
+def test_the_undated_file_of_the_approval_earns_no_green_light(tmp_path):
+    toml = '[data]\npath = "loans.csv"\ndefault = "bad"\n[cards.app]\nscore = "points"'
+    found = sc.monitor(approved(tmp_path, PAST[["points", "bad"]], toml), to=None)
+    assert set(found.tables["lights"]["status"]) == {"grey"}

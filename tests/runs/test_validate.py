@@ -131,3 +131,24 @@ def test_old_and_new_are_compared_on_one_score_against_reference_rows(tmp_path):
     assert declared.report is None and set(
         declared.tables["lights"].query("test == 'ranking'")["status"]
     ) == {"green"}
+
+
+def test_the_reference_rows_pass_the_same_where():
+    rows = support.loans(20_000, seed=2)[["points", "bad"]].assign(product="loan")
+    mixed = pd.concat([rows, rows.assign(product="card", points=rows["points"] - 60)])
+    cards = {"app": sc.fit(rows["points"], rows["bad"])}
+    found = sc.validate(
+        cards, mixed[1:], score="points", default="bad", where={"product": ["loan"]}, reference=mixed, to=None
+    )
+    assert found.results["cards"]["app"]["stability"]["psi"] == approx(0, abs=1e-5)
+
+
+def test_cards_that_differ_a_little_in_every_grade_are_not_called_aligned(tmp_path):
+    random, scale = np.random.default_rng(0), sc.PointsScale(600, 50, 20)
+    points = random.normal(590, 25, 40_000).round()
+    rows = pd.DataFrame({"a": points, "b": points + 4})
+    rows["bad"] = (random.random(len(rows)) < scale.calibration().predict(points)).astype(int)
+    found = sc.validate(dict.fromkeys("ab", scale.calibration()), rows, default="bad", to=None)
+    aligned = found.results["alignment"]
+    assert aligned["light"]["status"] == "red"
+    assert aligned["gap"] == approx(2 ** (4 / 20) - 1, abs=0.03)

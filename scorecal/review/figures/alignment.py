@@ -53,9 +53,11 @@ def common_scale(
     chosen = common_strata(reviews)
     found = _agreement(portfolio, reviews, chosen, scale)
     light_policy = LightPolicy(config.policy, fitted=any(review.light_policy.fitted for review in reviews))
+    *p_values, overall_p = light_policy.adjusted(np.append(found.p_value, found.overall_p))
+    across = light_policy.alarm(overall_p, found.overall_gap > config.policy.material_gap, "differ")
     lights = [
         light_policy.alarm(p_value, gap > config.policy.material_grade_gap, "differ")
-        for p_value, gap in zip(light_policy.adjusted(found.p_value), found.gap, strict=True)
+        for p_value, gap in zip(p_values, found.gap, strict=True)
     ]
     by_card = {}
     for at, card in enumerate(review.card for review in reviews):
@@ -87,7 +89,9 @@ def common_scale(
         if len(tested)
         else worst(lights)
     )
-    return CommonScale(grades, by_card, light)
+    if across.alarming or light.status == "green":
+        light = across if across.status == "grey" else worst([light, across])
+    return CommonScale(grades, by_card, light, found.overall_gap)
 
 
 def _agreement(

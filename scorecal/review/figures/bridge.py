@@ -1,9 +1,10 @@
 """The bridge from a card's development default rate to its proposed and final mean PD."""
 
 from collections.abc import Sequence
+from math import isnan
 
 from scorecal.core.wording import phrase
-from scorecal.results.level import Span
+from scorecal.results.level import Attribution, LevelResult, Span
 
 
 def bridge(
@@ -70,3 +71,16 @@ def bridge(
     if additions:
         stand("final", reached)
     return spans
+
+
+def shown_bridge(level: LevelResult, moves: Attribution | None, proposed: float) -> list[Span]:
+    """The steps that were measured and move the level, from the PD in force if there is one."""
+    spans, in_force = level.bridge, level.approved_mean_pd
+    rest = spans[[span.name for span in spans].index("best_estimate") :]
+    if moves and in_force is not None:
+        start = [Span("approved", moves.approved), Span("moved_mix", in_force, moves.mix * 10_000)]
+        since = [Span("in_force", in_force), Span("moved_risk", proposed, moves.risk * 10_000)]
+        spans = [*([] if isnan(moves.approved) else start), *since, *rest]
+    idle = {span.name for span in spans if span.name in ("target", "floor") and abs(span.move or 0) < 0.05}
+    idle |= {"final"} if all(span.name in idle for span in rest[1:-1]) else set()
+    return [span for span in spans if span.level is not None and span.name not in idle]

@@ -57,8 +57,8 @@ def alignment(r: Report) -> Sheet:
 def _verdict(r: Report) -> str:
     aligned = r.results.alignment
     differing = r.listed(grade.grade for grade in aligned.grades if grade.light.alarming)
-    key = "differ" if differing else "pass" if aligned.light.status == "green" else "open"
-    return r.words(f"alignment.verdict.{key}", grades=differing)
+    key = "differ" if differing else {"green": "pass", "grey": "open"}.get(aligned.light.status, "level")
+    return r.words(f"alignment.verdict.{key}", grades=differing, gap=aligned.gap)
 
 
 def _aligned(r: Report, names: Sequence[str]) -> list[Chart]:

@@ -77,7 +77,8 @@ def _alarms(r: Pack, card: MonitoredCard) -> Iterator[str]:
         yield r.words("pack.alarm.stability", psi=latest.psi)
     if "coverage" in alarming:
         flag = card.lights["coverage"].reason.removeprefix("share_")
-        yield r.words(f"pack.alarm.{flag}", share=getattr(latest, flag))
+        share = card.taken.current if flag == "taken" and card.taken else getattr(latest, flag)
+        yield r.words(f"pack.alarm.{flag}", share=share)
     if "inputs" in alarming:
         yield r.words(
             "pack.alarm.inputs", inputs=r.listed(one.input for one in card.inputs if one.light.alarming)
@@ -93,6 +94,8 @@ def _alarms(r: Pack, card: MonitoredCard) -> Iterator[str]:
             "early": outcomes.early.ratio if outcomes.early else None,
         }
         yield from (r.words(f"pack.alarm.{key}", **figures) for key in _TESTS[3:] if key in alarming)
+        if tests.role == "fitted" and alarming & set(_TESTS[3:7]):
+            yield r.words("pack.on_seen_rows")
     if telling := [one.input for one in card.inputs if one.says_more]:
         yield r.words("pack.says_more", inputs=r.listed(telling))
 
@@ -104,6 +107,15 @@ def cautions(r: Pack) -> list[str]:
         said.append(r.words("pack.absent", columns=r.listed(results.absent)))
     if lacking := [name for name, card in results.cards.items() if not card.outcomes]:
         said.append(r.of_cards(lacking, r.words("pack.no_outcomes")))
+    said += r.attributed(
+        {
+            name: r.words("pack.lags", month=results.month, own=own)
+            for name, card in results.cards.items()
+            if (own := card.trend[-1].month) and own < (results.month or "")
+        }
+    )
+    if results.unplaced:
+        said.append(r.words("pack.unplaced", rows=results.unplaced, month=results.month))
     if results.unapproved:
         said.append(r.words("pack.unapproved", cards=r.listed(results.unapproved)))
     changes = {name: r.listed(card.changes) for name, card in results.cards.items()}

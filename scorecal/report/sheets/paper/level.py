@@ -14,7 +14,7 @@ from scorecal.report.content import (
     Value,
     Waterfall,
 )
-from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, in_groups, is_defined, short
+from scorecal.report.sheets.context import CARDS_ON_THE_PAPER, Report, in_groups, short
 from scorecal.report.sheets.evidence.alignment import (
     CARDS_IN_A_CHART,
     common_scale_chart,
@@ -118,32 +118,13 @@ def _notes(r: Report) -> str:
     return r.sentences(said)
 
 
-def _spans(card: CardResult) -> list[Span]:
-    """The steps that were measured and move the level, from the PD in force if there is one."""
-    spans, own = card.level.bridge, card.level
-    if (moves := card.attribution) and own.approved_mean_pd is not None:
-        start = [
-            Span("approved", moves.approved),
-            Span("moved_mix", own.approved_mean_pd, moves.mix * 10_000),
-        ]
-        since = [
-            Span("in_force", own.approved_mean_pd),
-            Span("moved_risk", card.mean_pd, moves.risk * 10_000),
-        ]
-        rest = spans[[span.name for span in spans].index("best_estimate") :]
-        spans = [*(start if is_defined(moves.approved) else []), *since, *rest]
-    idle = {span.name for span in spans if span.name in ("target", "floor") and abs(span.move or 0) < 0.05}
-    idle |= {"final"} if "floor" in idle and not (_has_margins(card) or card.assigned) else set()
-    return [span for span in spans if span.level is not None and span.name not in idle]
-
-
 def _steps(r: Report, card: CardResult) -> dict[str, Bar]:
     """The steps of the bridge.
 
     In basis points. Moves are differences of the levels as printed, so that the printed figures add up too.
     """
     steps, reached = {}, 0.0
-    for span in _spans(card):
+    for span in card.bridge:
         points = round((span.level or 0) * 10_000, 1)
         value = points if span.move is None else round(points - reached, 1)
         steps[span.name], reached = Bar(r.words(f"level.span.{span.name}"), value, span.move is None), points
@@ -172,7 +153,7 @@ def _bridges(r: Report) -> list[Table]:
     tables = []
     for names in in_groups(list(r.cards), _BRIDGES_ABREAST):
         steps, rows = [_steps(r, r.cards[name]) for name in names], []
-        spans = {name: {span.name: span for span in _spans(r.cards[name])} for name in names}
+        spans = {name: {span.name: span for span in r.cards[name].bridge} for name in names}
         for key in _ORDER:
             if not (found := [own[key] for own in steps if key in own]):
                 continue

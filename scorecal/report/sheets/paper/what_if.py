@@ -11,7 +11,7 @@ from scorecal.results.level import SegmentMove
 _MOST_SEGMENTS = 6
 _MOST_FIGURES = 9
 # A move of less than this share of the mean PD is not laid on any segment.
-_LEAST_MOVE = 0.02
+_LEAST_MOVE, _LEAST_EXCESS = 0.02, 0.1
 
 
 def what_if(r: Report) -> Sheet | None:
@@ -57,13 +57,15 @@ def _moves(card: CardResult) -> list[SegmentMove]:
 
 
 def carriers(r: Report, card: CardResult) -> str:
-    """The segments with the largest parts of the move in mix, and of the gap that calls for a move in risk."""
+    """The segment that carries most beyond its share: of the move in mix, and of the gap that calls for one in risk."""
     said = []
     for cause in ("mix", "gap"):
         moves = [one for one in _moves(card) if is_defined(getattr(one, cause))]
         total = sum(getattr(one, cause) for one in moves if one.column == moves[0].column)
-        if abs(total) > _LEAST_MOVE * card.mean_pd:
-            most = max(moves, key=lambda one: getattr(one, cause) * total)
+        if abs(total) <= _LEAST_MOVE * card.mean_pd:
+            continue
+        most = max(moves, key=lambda one: getattr(one, cause) / total - one.share)
+        if getattr(most, cause) / total - most.share > _LEAST_EXCESS:
             figures = {"part": getattr(most, cause) * 10_000, "total": total * 10_000, "share": most.share}
             said.append(r.words(f"what_if.carries.{cause}", segment=segment_name(r, most.segment), **figures))
     return r.sentences(said)
