@@ -197,7 +197,10 @@ class Alignment(Printed):
         return self.cards[name]
 
     def _printout(self) -> Printout:
-        equations = {str(name): points_equation(card, self.points) for name, card in self.cards.items()}
+        equations = {
+            str(name): points_equation(card, self.points) or "no straight line in the score (see apply())"
+            for name, card in self.cards.items()
+        }
         return Printout(f"Alignment ({self.points})", equations, self.crosswalk)
 
 

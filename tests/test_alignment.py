@@ -29,6 +29,11 @@ def test_aligned_points_grades_and_crosswalk():
         aligned.apply("our", [600])
 
 
+def test_an_alignments_cards_are_on_its_scales():
+    aligned = sc.align({"ours": SCALE.calibration()}, points=sc.PointsScale(700, 50, 40), grades=GRADES)
+    assert aligned.cards["ours"].table([620])[["grade", "points"]].values.tolist() == [["A", approx(740)]]
+
+
 def test_cards_on_different_rows_get_the_chi_square_test():
     counts = [(30, 1000), (55, 1200), (20, 900)]
     tables = [group_rows(np.zeros(1), np.array([float(d)]), count=np.array([float(n)])) for d, n in counts]

@@ -88,7 +88,7 @@ def _equations(cal: "Calibration") -> dict[str, str]:
     if line := final_line(cal):
         equation = f"logit(PD) = {_linear(cal, *line)}"
     else:
-        equation = "logit(PD) = a curve that is no straight line (see table())"
+        equation = 'logit(PD) = a curve that is no straight line (see table(); method="platt" fits a line)'
     if cal.segments:
         equation += f", plus the log-odds by {cal.segments.by}"
     if cal.floor:

@@ -10,6 +10,8 @@ from typing import Any, TypedDict, cast
 from scorecal.core.errors import ScorecalError, suggestion
 from scorecal.core.resources import TEMPLATES
 
+_GIVEN = "given."
+
 
 class Phrase(TypedDict):
     """A key of the wording files, such as "fit.firth", and the values for its blanks."""
@@ -60,6 +62,11 @@ class Wording:
     def say(self, said: Phrase) -> str:
         return self(said["key"], **said["values"])
 
+    def for_validation(self) -> "Wording":
+        """A text under [given] stands in for the one of its name."""
+        own = {key.removeprefix(_GIVEN): text for key, text in self.texts.items() if key.startswith(_GIVEN)}
+        return Wording({**self.texts, **own})
+
 
 def flatten(table: Mapping[str, Any], prefix: str = "", separator: str = ".") -> dict[str, Any]:
     """Nested TOML tables as one table with dotted keys."""
@@ -87,5 +94,5 @@ def shipped_wording(language: str = "en") -> Wording:
     return Wording(texts)
 
 
-def english(said: Phrase) -> Sentence:
-    return Sentence(shipped_wording().say(said))
+def english(said: Phrase, *, given: bool = False) -> Sentence:
+    return Sentence((shipped_wording().for_validation() if given else shipped_wording()).say(said))

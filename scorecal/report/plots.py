@@ -67,7 +67,8 @@ def plot_calibration(
         score = score[(score >= edges[0]) & (score <= edges[1]) | np.isin(score, seen)]
     given, across = _as_given(cal, score), np.clip(score, *edges)
     colour, marker = _colour(ax), "o" if cal.score.grades or len(score) == 1 else None
-    name = label or (f"{cal.method}, after level steps" if cal.steps else cal.method)
+    method = f"{cal.method}, after level steps" if cal.steps else cal.method
+    name = label or ("PD of the grade" if cal.assigned else method)
     line = ax.plot(across, cal.predict(given), color=colour, marker=marker, markersize=3)[0]
     drawn: dict[str, Any] = {name: line}
     if level is not None and cal.band is not None:
@@ -208,7 +209,7 @@ def plot_alignment(alignment: Alignment, ax: "Axes | None" = None) -> "Axes":
                 ax.scatter(*spot, s=12, color=colour, zorder=3)
                 side = 1 - 2 * (position % 2)
                 ax.annotate(
-                    cut_off if isinstance(cut_off, str) else f"{cut_off:.{3 if abs(cut_off) < 1e3 else 6}g}",
+                    cut_off if isinstance(cut_off, str) else f"{cut_off:.{4 if abs(cut_off) < 1e3 else 6}g}",
                     spot,
                     (4 * side, 2 * side),
                     textcoords="offset points",

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scorecal.core.calibration import Calibration
-from scorecal.core.wording import Wording
 from scorecal.report.content import Block, Facts, Link, Sheet, Table, Value
 from scorecal.report.sheets.context import Pages, Report
 from scorecal.report.sheets.evidence.alignment import alignment
@@ -39,8 +38,6 @@ from scorecal.report.xlsx.workbook import write_workbook
 from scorecal.results.monitoring import Monitoring
 from scorecal.results.run import Results
 
-_VALIDATION_KEYS = "given."
-
 
 def write_report(results: Results, calibrations: Mapping[str, Calibration], look: Look, path: Path) -> None:
     """Write the workbook of a run from its results and its proposed calibrations."""
@@ -61,14 +58,8 @@ def write_report(results: Results, calibrations: Mapping[str, Calibration], look
 def write_validation(
     results: Results, calibrations: Mapping[str, Calibration], look: Look, path: Path
 ) -> None:
-    """The same for calibrations that were given. A text under [given] stands in for the one of its name."""
-    texts = look.wording.texts
-    own = {
-        key.removeprefix(_VALIDATION_KEYS): text
-        for key, text in texts.items()
-        if key.startswith(_VALIDATION_KEYS)
-    }
-    r = Report(results, Wording({**texts, **own}), calibrations, given=True)
+    """The same for calibrations that were given."""
+    r = Report(results, look.wording.for_validation(), calibrations, given=True)
     write_workbook(_bound(r, [summary(r)], [data(r), alignment(r), methods(r), segments(r)], []), look, path)
 
 

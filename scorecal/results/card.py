@@ -181,9 +181,14 @@ class CardResult:
     development: DevelopmentSample | None = None
 
     @property
+    def is_given(self) -> bool:
+        """Whether the calibration was handed to `validate`."""
+        return self.held_out.kind == "given"
+
+    @property
     def reason(self) -> Sentence:
-        return english(self.why)
+        return english(self.why, given=self.is_given)
 
     @property
     def notes(self) -> list[Sentence]:
-        return [english(finding) for finding in self.findings]
+        return [english(finding, given=self.is_given) for finding in self.findings]

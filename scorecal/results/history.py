@@ -35,12 +35,13 @@ class Headline:
         # A redevelopment that was approved is repeated by every run until the card changes or recovers.
         is_lifted = bool(card.approved and card.approved.reference.redevelop) and card.decision != "redevelop"
         is_green = card.decision != "insufficient" and card.lights["ranking"].status == "green"
+        counted = card.level if card.is_given else card  # A validation has only its rows under test.
         return cls(
             decision=card.decision,
             method=card.method,
-            rows=card.rows,
-            defaults=card.defaults,
-            observed_rate=card.observed_rate,
+            rows=counted.rows,
+            defaults=counted.defaults,
+            observed_rate=counted.observed_rate,
             mean_pd=card.mean_pd,
             brier=card.brier,
             log_loss=card.log_loss,

@@ -174,7 +174,7 @@ def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
 
     It has seen the month `seen_until` and all before it. With no fit behind it, it has no error.
     """
-    sample, line = calibration.sample if calibration.band else None, calibration.coefficients
+    sample = calibration.sample if calibration.band else None
     information = sample.defaults * (1 - sample.defaults / sample.rows) if sample and sample.rows else 0
     return Reference(
         seen={seen_until: [0.0] * 4} if seen_until else {},
@@ -185,7 +185,7 @@ def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
         history={},
         level_variance=1 / information if information else 0.0,
         centre=sample.log_odds + calibration.best_estimate().shift if sample else 0.0,
-        slope_variance=(line.slope_se / line.slope) ** 2 if information and line and line.slope else 0.0,
+        slope_variance=_slope_variance(calibration, information) if information else 0.0,
         information=information or _EXACT,
         auc=nan,
         auc_se=nan,
@@ -195,6 +195,20 @@ def unobserved(calibration: Calibration, seen_until: str | None) -> Reference:
         shape_until=seen_until,
         ranking_defaults=0.0,
     )
+
+
+def _slope_variance(calibration: Calibration, information: float) -> float:
+    """A line has it from its fit. For a curve it follows from the spread of the log-odds over the fitted bands."""
+    if line := calibration.coefficients:
+        return (line.slope_se / line.slope) ** 2 if line.slope else 0.0
+    score, rows, rate = (np.array(calibration.observed.get(key, [])) for key in ("score", "rows", "rate"))
+    if not (weight := rows * rate * (1 - rate)).any():
+        return 0.0
+    log_odds = np.interp(
+        calibration.score.to_axis(score), calibration.curve.knots, calibration.curve.log_odds
+    )
+    spread = float(np.cov(log_odds, aweights=weight, bias=True))
+    return 1 / (information * spread) if spread > 0 else 0.0
 
 
 def is_unobserved(reference: Reference) -> bool:

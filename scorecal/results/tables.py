@@ -23,6 +23,7 @@ _OF_RUNS = {
     "neighbours": "soundness/neighbours/*",
     "suggested_scale": "soundness/suggested/*",
     "assigned": "assigned/grades/*",
+    "psi": "stability",
     "stability": "stability/bins/*",
     "cohorts": "cohorts/*",
     "early_read": "early/cohorts/*",

@@ -73,7 +73,9 @@ def _check_ranks(calibration: Calibration, mature: ScoreTable) -> None:
         fault = f"all scores from {low} to {high} alike, or as out of its range. Check that it was made for this score"
     else:
         return
-    raise ScorecalError(f"The adopted calibration treats {fault}. To correct it, run scorecal adopt again.")
+    raise ScorecalError(
+        f"The calibration treats {fault}. Is this its column? If it was adopted wrongly, run scorecal adopt again."
+    )
 
 
 def _for_every_score(calibration: Calibration, cohorts: Cohorts) -> Calibration:

@@ -20,7 +20,7 @@ def align(
         grades: The master scale, as `master_scale` takes it. By default it is the cards' own, or the shipped one.
 
     Returns:
-        The alignment, with its crosswalk.
+        The alignment, with its crosswalk, and its `cards` on the common scales.
 
     Raises:
         ScorecalError: `cards` is not a mapping of calibrations, or the master scale cannot be read.
@@ -40,7 +40,12 @@ def align(
         raise ScorecalError(
             'Give the cards by name, each a calibration:  align({"app": cal, "bureau": other}).'
         )
-    return Alignment(dict(cards), *common_scales(cards, points, grades))
+    common, scale = common_scales(cards, points, grades)
+    on_scales = {
+        name: card.on_scales(points=common, grades=None if card.assigned else scale)
+        for name, card in cards.items()
+    }
+    return Alignment(on_scales, common, scale)
 
 
 def common_scales(

@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from pytest import approx
 
 import scorecal as sc
@@ -152,3 +153,21 @@ def test_cards_that_differ_a_little_in_every_grade_are_not_called_aligned(tmp_pa
     aligned = found.results["alignment"]
     assert aligned["light"]["status"] == "red"
     assert aligned["gap"] == approx(2 ** (4 / 20) - 1, abs=0.03)
+
+
+def test_the_slope_of_a_curve_is_allowed_the_error_that_a_line_has():
+    earlier, rows = support.loans(2000, seed=2), support.loans(20_000, seed=3)
+    cards = {name: sc.fit(earlier["points"], earlier["bad"], method=name) for name in ("platt", "smooth")}
+    found = sc.validate(cards, rows, score="points", default="bad", to=None).results["cards"]
+    line = sm.Logit(earlier["bad"], sm.add_constant(earlier["points"])).fit(disp=False)
+    for card in found.values():
+        assert card["reference"]["slope_variance"] == approx(line.tvalues["points"] ** -2, rel=0.25)
+
+
+def test_the_summary_counts_the_rows_under_test_and_speaks_of_no_approval():
+    rows = support.loans(20_000, seed=2).assign(part=["train", "test"] * 10_000)
+    train, test = rows[::2], rows[1::2]
+    cards = {"app": sc.fit(train["points"], train["bad"])}
+    found = sc.validate(cards, rows, score="points", default="bad", sample="part", to=None)
+    assert found.summary.loc["app", ["rows", "defaults"]].tolist() == [10_000, test["bad"].sum()]
+    assert "approved" not in found.results["cards"]["app"]["reason"]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 from scorecal.core.arrays import Floats
 from scorecal.core.curve import LOG_ODDS_LIMIT, Band
+from scorecal.core.isotonic import isotonic_regression
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.smooth.binning import Binning, binning_of
 from scorecal.fitting.smooth.candidates import PLATT, candidates_of

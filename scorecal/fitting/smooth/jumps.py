@@ -6,11 +6,11 @@ It is a forward search for change points in a penalised logistic spline, among t
 import math
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 from scorecal.core.arrays import Floats
 from scorecal.core.curve import LOG_ODDS_LIMIT
+from scorecal.core.isotonic import isotonic_regression
 from scorecal.core.table import ScoreTable
 from scorecal.fitting.smooth.binning import Binning, binning_of
 from scorecal.fitting.smooth.candidates import JUMP_SPREAD, spline_terms

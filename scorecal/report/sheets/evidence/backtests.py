@@ -1,5 +1,7 @@
 """Back-tests: PDs against outcomes, and the tests of ranking and stability."""
 
+from dataclasses import replace
+
 from scorecal.report.content import Block, Column, Format, Heading, Number, Row, Sheet, Table, Text, Value
 from scorecal.report.sheets.context import AnyPages, Report, differ, is_defined, is_level_given, short
 from scorecal.report.sheets.evidence.grades import suggested
@@ -223,7 +225,8 @@ def _migration(r: Report, name: str, migration: GradeMigration) -> list[Block]:
     )
     heading, matrix = migration_matrix(r, name, migration)
     if r.is_brief:
-        return [heading, Text(r.sentences([*said, r.words("word.matrix_on_screen")]))]
+        assert isinstance(heading, Heading)
+        return [replace(heading, optional=True), Text(r.sentences([*said, r.words("word.matrix_on_screen")]))]
     return [heading, matrix, Text(r.sentences(said), "note")]
 
 
