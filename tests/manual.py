@@ -69,6 +69,7 @@ def executed(notebook):
     import matplotlib.pyplot as plt
 
     plt.switch_backend("Agg")
+    plt.close("all")
     notebook, names = copy.deepcopy(notebook), {}
     for number, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
         code = ast.parse("".join(cell["source"]))

@@ -1,6 +1,7 @@
 """One shape with a level for each segment, from tables that have `by_segment`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +9,15 @@ from scipy.special import expit
 
 from scorecal.core.arrays import Floats, Integers, run_starts
 from scorecal.core.calibration import Calibration
+from scorecal.core.errors import UnsuitableError
 from scorecal.core.labels import label_key
 from scorecal.core.logistic import solve_shift
 from scorecal.core.obligors import Obligors
 from scorecal.core.score import ScoreType
 from scorecal.core.segments import SegmentLevel, Segments
 from scorecal.core.table import BySegment, ScoreTable
+from scorecal.fitting.fit import fit_table
+from scorecal.fitting.methods import method_named
 from scorecal.fitting.shrinkage import GroupOutcomes, Levels, shrunk_levels
 from scorecal.statistics.backtest import groups_of
 
@@ -29,16 +33,21 @@ def fit_within_segments(table: ScoreTable, fit: Callable[[ScoreTable], Calibrati
     """The shape that holds within segments, and their levels about it.
 
     Pooled, risky segments with low scores would steepen the curve. Weighting each segment's non-defaults by
-    its odds ratio puts all at one level, and serves every method.
+    its odds ratio puts all at one level, and serves every method. The levels are first measured about a line, since a
+    flexible curve would take those of segments that divide along the score for a jump of its own.
     """
     parts, curve, applied = _parts(table), fit(table), np.zeros(1)
+    about = curve
+    if curve.method in ("smooth", "isotonic"):
+        with suppress(UnsuitableError):
+            about = fit_table(table, curve.score, method_named("platt"))
     for _ in range(3):
-        levels = shrunk_levels(_outcomes(curve, table, [table]), free_slope=True)
+        levels = shrunk_levels(_outcomes(about, table, [table]), free_slope=True)
         if np.ptp((levels.mean - applied)[parts.segment.codes]) < _NEGLIGIBLE:
             break
         applied = levels.mean
         within = fit(_at_one_level(table, np.exp(applied)[parts.segment.codes]))
-        curve = replace(_at_rate_of(within, table), observed=curve.observed)
+        curve = about = replace(_at_rate_of(within, table), observed=curve.observed)
     return with_levels(curve, by, table, levels_within(curve, table, [table]))
 
 

@@ -66,6 +66,7 @@ class Discrimination:
     """How well a card ranks, against its reference.
 
     `share` is the Gini over its reference, and `ecb_p_value` tests the AUC against an exact reference.
+    `levelled` says that the segments' levels were set afresh on these rows.
     """
 
     months: Period
@@ -81,6 +82,7 @@ class Discrimination:
     share: float = nan
     p_value: float = nan
     ecb_p_value: float = nan
+    levelled: bool = False
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def monitor(
     is_long_enough = months is None or cohorts.length(rows) >= LEAST_SHAPE_MONTHS
     return replace(
         evidence,
-        ranking=ranked,
+        ranking=replace(ranked, levelled=bool(best.segments)),
         gini=criterion(ranked.share, ranked.p_value, ranked.share < policy.gini_red, policy),
         slope=criterion(
             line.slope, p_value, line.slope < policy.slope_low or line.slope > policy.slope_high, policy

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scorecal.config.model import Config, Target
+from scorecal.config.model import Basis, Config, Target
 from scorecal.core.arrays import Floats
 from scorecal.core.calibration import Calibration
 from scorecal.core.errors import ScorecalError, UnsuitableError
@@ -55,9 +55,16 @@ def replayed(
     """The steps and each policy's record, and by card and date the config's calibration in force after each step."""
     months, steps = _months(portfolio, every, start), []
     is_current = all(config.target_of(name).basis == "current" for name in config.cards)
-    other = Target(basis="observed" if is_current else "current")
-    cards = {name: card.model_copy(update={"target": None}) for name, card in config.cards.items()}
-    beside = config.model_copy(update={"target": other, "cards": cards})
+    other: Basis = "observed" if is_current else "current"
+
+    def rebased(target: Target | None) -> Target:
+        return Target(basis=other, window_months=target.window_months if target else None)
+
+    cards = {
+        name: card.model_copy(update={"target": card.target and rebased(card.target)})
+        for name, card in config.cards.items()
+    }
+    beside = config.model_copy(update={"target": rebased(config.target), "cards": cards})
     approved: dict[str, Approved] = {}
     approved_beside: dict[str, Approved] = {}
     history: dict[str, list[dict[str, Calibration]]] = {}
@@ -70,7 +77,7 @@ def replayed(
             final, before = step.proposal.final, history[name][-1] if name in history else {}
             now = {"config": final, "never": before.get("never", final)}
             now["refit"] = _plain_refit(step.levelled) or before.get("refit", final)
-            now[other.basis] = others.get(name, step).proposal.final
+            now[other] = others.get(name, step).proposal.final
             strata = portfolio.cards[name].strata
             table = portfolio.cards[name].table(
                 strata.used & (strata.month > month) & (strata.month <= month + every)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logit, ndtr
@@ -79,3 +80,26 @@ def test_neither_chance_nor_a_bend_passes_for_a_jump(truth, design):
 def test_scores_without_a_default_get_no_upper_limit_below_the_rule_of_three(defaults, method):
     cal = sc.fit([1, 3, 5, 6, 7], defaults, count=[31, 231, 1000, 1000, 1000], method=method, special=[])
     assert (cal.interval([1, 3])[1] > 1 - 0.05 ** (1 / 262) - 1e-4).all()
+
+
+def test_a_cliff_at_the_riskiest_score_does_not_run_on():
+    points = np.arange(500, 701, 10)
+    truth = expit(-3.5 - (np.append(points, 480) - 600) / 70 + 2 * (np.append(points, 480) <= 500))
+    fitted = sc.fit(points, np.round(2000 * truth[:-1]), count=np.full(len(points), 2000), special=[])
+    assert fitted.predict(480) == pytest.approx(truth[-1], abs=0.05)
+
+
+@pytest.mark.parametrize("method", ["auto", "isotonic"])
+def test_a_border_between_segments_is_no_jump(tmp_path, method):
+    rng = np.random.default_rng(0)
+    points = rng.normal(600, 40, 40_000).round()
+    is_subprime = (points < 580) ^ (rng.random(len(points)) < 0.002)
+    bad = rng.random(len(points)) < expit(-3.3 - (points - 600) / 50 + is_subprime)
+    rows = pd.DataFrame({"points": points, "book": np.where(is_subprime, "sub", "prime"), "bad": bad})
+    config = {
+        "data": {"default": "bad"},
+        "cards": {"app": {"score": "points", "by": "book", "method": method}},
+    }
+    fitted = sc.run(config, data=rows, out=tmp_path, dry_run=True).calibrations["app"]
+    prime, subprime = logit(fitted.predict([570, 570], segment=["prime", "sub"]))
+    assert (prime, subprime - prime) == (pytest.approx(-2.7, abs=0.3), pytest.approx(1, abs=0.2))

@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 from scorecal.core.errors import ScorecalError
+from scorecal.io.formats.sheets import _shows_percent
 from scorecal.io.source import open_source
 from tests.io.reading import SCORE, read
 
@@ -76,3 +77,11 @@ def test_a_stray_cell_beside_a_long_table_takes_no_memory(tmp_path):
     book.active["A2"], book.active["XFD1048576"] = 615, "x"
     book.save(path := tmp_path / "loans.xlsx")
     assert read(path, SCORE) == [615]
+
+
+@pytest.mark.parametrize(
+    ("number_format", "scales"),
+    [("0.0%", True), ('0.0%" p.a."', True), ('0.0" % p.a."', False), ("0.0_%", False), ("0.0\\%", False)],
+)
+def test_only_a_bare_percent_sign_scales_a_number(number_format, scales):
+    assert _shows_percent(number_format) is scales

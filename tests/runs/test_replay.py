@@ -51,7 +51,8 @@ def test_a_replay_gives_what_runs_and_approvals_would_have_given(loans, tmp_path
 def test_the_other_policy_gives_what_it_would_as_the_configs_own(loans, card):
     rows, app = loans.assign(half=loans.index % 2), {"score": "app_points"} | card
     beside = sc.replay({"data": DATA, "cards": {"app": app}}, rows, 6).steps
-    own = sc.replay({"data": DATA, "cards": {"app": app | {"target": {"basis": "current"}}}}, rows, 6).steps
+    target = card.get("target", {}) | {"basis": "current"}
+    own = sc.replay({"data": DATA, "cards": {"app": app | {"target": target}}}, rows, 6).steps
     for figure in ("forward_pd", "log_loss"):
         assert beside[f"current_{figure}"].to_numpy() == approx(own[figure].to_numpy(), rel=1e-9, nan_ok=True)
 

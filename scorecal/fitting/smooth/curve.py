@@ -19,7 +19,7 @@ _LEAST_SLOPE = 0.01
 _WEAK = 0.1
 # A curve that rises by less than this in all is refused as flat.
 _FLAT = 1e-6
-# An end segment may be this much steeper than the outer tenth of the rows before it is tamed.
+# An end segment may be this much steeper than the rest of the outer tenth of the rows before it is tamed.
 _STEEPEST_END = 1.5
 
 
@@ -27,7 +27,7 @@ def fit_smooth(table: ScoreTable, sign: int, average: Average | None = None) -> 
     """Pass `average_of(table, sign)` as `average` to share the work with `fit_auto`."""
     average = average or average_of(table, sign)
     knots, log_odds = average.knots, _rising(average)
-    if len(knots) < len(table):
+    if len(knots) > 2:
         normal = average.binning.normal[average.binning.knots]
         knots, log_odds = _tamed(knots, log_odds, int(np.searchsorted(normal, 1.28)) - 1)
         inner = int(np.searchsorted(normal, -1.28))
@@ -59,12 +59,12 @@ def _rising(average: Average) -> Floats:
 
 
 def _tamed(knots: Floats, log_odds: Floats, inner: int) -> tuple[Floats, Floats]:
-    """End on a sliver with the slope from knot `inner` onwards, if the last segment is far steeper.
+    """End on a sliver with the slope from knot `inner` up to the last segment, if that segment is far steeper.
 
-    The curve runs on along its last segment, and at the top of a percentile rank that is a cliff.
+    The curve runs on along its last segment, which may be a jump, or the cliff at the top of a percentile rank.
     """
-    inner = min(max(inner, 0), len(knots) - 2)
-    own, wider = ((log_odds[-1] - log_odds[start]) / (knots[-1] - knots[start]) for start in (-2, inner))
+    inner = min(max(inner, 0), len(knots) - 3)
+    wider, own = np.diff(log_odds[[inner, -2, -1]]) / np.diff(knots[[inner, -2, -1]])
     knot = knots[-1] - (knots[-1] - knots[-2]) / 64
     if abs(own) <= _STEEPEST_END * abs(wider) or knot == knots[-1]:
         return knots, log_odds

@@ -184,8 +184,8 @@ def _merged(sheet: Any) -> list[tuple[int, int, int]]:
 
 
 def _shows_percent(number_format: str) -> bool:
-    """A quoted or escaped percent sign is mere decoration, and does not scale the number."""
-    return "%" in number_format and '%"' not in number_format and "\\%" not in number_format
+    """A sign in quotes or after a backslash, underscore or star is mere decoration, and does not scale the number."""
+    return "%" in re.sub(r'"[^"]*"|[\\_*].', "", number_format)
 
 
 class Calamine:

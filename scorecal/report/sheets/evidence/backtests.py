@@ -153,6 +153,7 @@ def _tests(r: Report, card: CardResult) -> list[list[Value]]:
     )
     gini = r.figure(ranking.gini, "one_outcome")
     note = r.words("backtests.about.gini") if is_defined(ranking.reference_gini) else ""
+    note = r.sentences([note, r.words("backtests.about.levelled") if ranking.levelled else ""])
     add("gini", gini, *against(ranking.reference_gini, ranking.p_value), note, "ranking")
     count = r.figure(len(tests.inversions), "none", "count")
     add("order", count, None, None, _inversions(r, tests.inversions), "order")

@@ -34,6 +34,8 @@ def outcomes(r: Pack) -> Sheet | None:
     )
     said += [r.words("outcomes.as_of", as_of=r.results.as_of)] if r.results.as_of else []
     said += [r.words("outcomes.early_note")] if any(one.early for one in cards.values()) else []
+    if levelled := [name for name, one in cards.items() if one.ranking.levelled]:
+        said.append(r.of_cards(levelled, r.words("backtests.about.levelled")))
     blocks: list[Block] = [_overview(r, cards), Text(r.sentences(said), "note")]
     charts = [chart for name, one in cards.items() if (chart := _vintages(r, name, one.vintages))]
     blocks += [Charts(charts[:2]), r.note("outcomes.vintages_note")] if charts else []
