@@ -206,13 +206,19 @@ def _candidates(bands: ScoreTable, max_share: float) -> Floats:
 
 
 def _round_bounds(table: ScoreTable, starts: Integers, max_share: float, level: float) -> list[float]:
-    """The bounds between grades that begin at `starts`, each in the fewest digits that keep the grades as sound."""
+    """The bounds between grades that begin at `starts`, each in the fewest digits that keep the grades as sound.
+
+    So slight a move hardly changes what repeated obligors are worth, which is slow to find, so that is held.
+    """
     largest = np.maximum(np.add.reduceat(table.weight, starts), max_share * table.total) * (1 + 1e-12)
+    rows = ScoreTable(table.score, table.sums)
+    worth = groups_of(table, starts).size / groups_of(rows, starts).size
 
     def is_sound(moved: Integers) -> bool:
         if (np.diff(moved, append=len(table)) <= 0).any():
             return False
-        differ = _neighbours_z(table, moved) > -ndtri(level)
+        groups = groups_of(rows, moved)
+        differ = neighbours_z(groups.size * worth, groups.events * worth) > -ndtri(level)
         return bool(differ.all() and (np.add.reduceat(table.weight, moved) <= largest).all())
 
     bounds, moved = [], starts.copy()
