@@ -66,9 +66,12 @@ def shrunk_levels(outcomes: GroupOutcomes, *, free_slope: bool = False) -> Level
     starts = np.array([np.diag([*(spread**2 + apart), slope_variance]) for spread in (0.0, *_SPREADS)])
     starts[1:, :size, :size] += _WITH_SCORES**2 * np.outer(*[_mean_curve(outcomes)] * 2)
     for _ in range(2):
-        information, evidence = _quadratic(outcomes, state)
-        state, covariance = _averaged(starts, information, evidence)
-    return Levels(state[:size], covariance[:size, :size])
+        ratio, mean, weight = _posteriors(starts, *_quadratic(outcomes, state))
+        state = weight @ mean
+    # Most spreads are ruled out where there are many segments, and their covariances are slow to find.
+    likely, gaps = weight > 1e-12, mean - state
+    covariance = np.tensordot(weight[likely], np.linalg.solve(ratio[likely], starts[likely]), 1)
+    return Levels(state[:size], (covariance + (gaps.T * weight) @ gaps)[:size, :size])
 
 
 def _mean_curve(outcomes: GroupOutcomes) -> Floats:
@@ -107,12 +110,11 @@ def _quadratic(outcomes: GroupOutcomes, state: Floats) -> tuple[Floats, Floats]:
 
     working = residual + weight * own
     totals, evidence = design_sums(weight), design_sums(working)
-    information = totals[:, :, None] * np.eye(size + 1)
-    information[:, size] = information[:, :, size] = design_sums(weight * curve)
+    information = np.diag(totals.sum(axis=0))
+    information[size] = information[:, size] = design_sums(weight * curve).sum(axis=0)
     shares = totals / np.maximum(totals[:, :size].sum(axis=1, keepdims=True), 1e-300)
-    information -= totals[:, :, None] * shares[:, None, :]
     evidence -= shares * evidence[:, :size].sum(axis=1, keepdims=True)
-    return information.sum(axis=0), evidence.sum(axis=0)
+    return information - totals.T @ shares, evidence.sum(axis=0)
 
 
 def _apart(information: Floats, evidence: Floats) -> Floats:
@@ -124,12 +126,9 @@ def _apart(information: Floats, evidence: Floats) -> Floats:
     return np.where(gap**2 > _APART**2 * (spread + variance), gap**2, 0)
 
 
-def _averaged(priors: Floats, information: Floats, evidence: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance of the posteriors under each prior covariance, mixed by their marginal likelihood."""
+def _posteriors(priors: Floats, information: Floats, evidence: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each prior covariance P: I + PJ, the posterior mean, and its probability by marginal likelihood."""
     ratio = np.eye(len(evidence)) + priors @ information
-    covariance = np.linalg.solve(ratio, priors)
-    mean = covariance @ evidence
+    mean = np.linalg.solve(ratio, priors @ evidence[:, None])[..., 0]
     log_prior = np.log([0.5, *[0.5 / len(_SPREADS)] * len(_SPREADS)])
-    weight = softmax(log_prior + (mean @ evidence - np.linalg.slogdet(ratio)[1]) / 2)
-    gaps = mean - weight @ mean
-    return weight @ mean, np.tensordot(weight, covariance, 1) + (gaps.T * weight) @ gaps
+    return ratio, mean, softmax(log_prior + (mean @ evidence - np.linalg.slogdet(ratio)[1]) / 2)
