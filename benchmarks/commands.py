@@ -9,6 +9,7 @@ One case in turn with its peer, as the median of five:
 
 python -m benchmarks.commands --case large|ids|small                          # beside the analyst's script
 python -m benchmarks.commands --case segments|scores|cards|sheet --against DIR  # beside another checkout
+python -m benchmarks.commands --case pack                                     # 20 inputs, beside a run
 """
 
 import argparse
@@ -51,6 +52,7 @@ CASE_ROWS = {
     "scores": 1_000_000,
     "cards": 50_000,
     "sheet": 1000,
+    "pack": 5_000_000,
 }
 
 
@@ -230,6 +232,16 @@ def write_case(name, folder, rows, seed):
         scores = {f"card{number}": frame["app"] + random.integers(-20, 21, rows) for number in range(50)}
         cards = {card: f'score = "{card}"' for card in scores}
         return "run", config(write_csv([frame.assign(**scores)], csv), cards=cards)
+    if name == "pack":
+        inputs = {f"x{number}": random.integers(0, 1000, rows) for number in range(16)}
+        inputs |= {
+            f"c{number}": pd.Categorical.from_codes(random.integers(0, 4, rows), list("abcd"))
+            for number in range(4)
+        }
+        cards = CARDS | {"app": f"{CARDS['app']}\ninputs = {list(inputs)}"}
+        settings = config(write_csv([frame.assign(**inputs)], csv), cards=cards)
+        sc.approve(sc.run(settings, as_of="2024-12-31", out=folder / "record").folder, by="benchmark")
+        return "monitor", settings, "--out", folder / "record", "--to", folder / "pack.xlsx"
     if name == "sheet":
         others = pd.DataFrame(random.integers(0, 1000, (rows, 2000 - len(COLUMNS)))).add_prefix("x")
         frame.join(others).to_excel(excel := folder / "book.xlsx", index=False)
@@ -249,6 +261,8 @@ def time_case(name, folder, asked):
     commands = {"scorecal": (*SCORECAL, *arguments)}
     if asked.against:
         commands[str(asked.against)] = (*from_checkout(asked.against), *arguments)
+    elif name == "pack":
+        commands["run"] = (*SCORECAL, "run", *arguments[1:4])
     elif name in ("large", "ids", "small"):
         script = (*BASELINE, folder / "book.csv", folder / "b.xlsx")
         commands |= {"baseline": script, "baseline, one thread": (*ONE_THREAD, *script)}

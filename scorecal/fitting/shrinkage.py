@@ -129,6 +129,6 @@ def _apart(information: Floats, evidence: Floats) -> Floats:
 def _posteriors(priors: Floats, information: Floats, evidence: Floats) -> tuple[Floats, Floats, Floats]:
     """For each prior covariance P: I + PJ, the posterior mean, and its probability by marginal likelihood."""
     ratio = np.eye(len(evidence)) + priors @ information
-    mean = np.linalg.solve(ratio, priors @ evidence[:, None])[..., 0]
+    mean = np.linalg.solve(ratio, priors @ evidence[:, None])[..., 0].astype(float)
     log_prior = np.log([0.5, *[0.5 / len(_SPREADS)] * len(_SPREADS)])
     return ratio, mean, softmax(log_prior + (mean @ evidence - np.linalg.slogdet(ratio)[1]) / 2)
