@@ -234,8 +234,9 @@ def write_case(name, folder, rows, seed):
         return "run", config(write_csv([frame.assign(**scores)], csv), cards=cards)
     if name == "pack":
         inputs = {f"x{number}": random.integers(0, 1000, rows) for number in range(16)}
+        labels = list("abcd")
         inputs |= {
-            f"c{number}": pd.Categorical.from_codes(random.integers(0, 4, rows), list("abcd"))
+            f"c{number}": pd.Categorical.from_codes(random.integers(0, 4, rows), labels)
             for number in range(4)
         }
         cards = CARDS | {"app": f"{CARDS['app']}\ninputs = {list(inputs)}"}
