@@ -282,7 +282,7 @@ def test_a_card_whose_scores_fail_does_not_pass_on_the_month_before(tmp_path):
     for name, share in {"app": 0, "fallback": 1}.items():
         card = found.results["cards"][name]
         assert (card["lights"]["coverage"]["status"], card["taken"]["current"]) == ("red", share)
-    assert "few or no rows for 2026-04, so the month under test is 2026-03" in lead(found)
+    assert "card: There are few or no rows for 2026-04, so the month under test is 2026-03" in lead(found)
 
 
 def test_a_segment_that_the_calibration_does_not_know_is_an_alarm(tmp_path):

@@ -107,13 +107,9 @@ def cautions(r: Pack) -> list[str]:
         said.append(r.words("pack.absent", columns=r.listed(results.absent)))
     if lacking := [name for name, card in results.cards.items() if not card.outcomes]:
         said.append(r.of_cards(lacking, r.words("pack.no_outcomes")))
-    said += r.attributed(
-        {
-            name: r.words("pack.lags", month=results.month, own=own)
-            for name, card in results.cards.items()
-            if (own := card.trend[-1].month) and own < (results.month or "")
-        }
-    )
+    for name, card in results.cards.items():
+        if (own := card.trend[-1].month) and own < (results.month or ""):
+            said.append(r.of_cards([name], r.words("pack.lags", month=results.month, own=own)))
     if results.unplaced:
         said.append(r.words("pack.unplaced", rows=results.unplaced, month=results.month))
     if results.unapproved:
