@@ -157,3 +157,10 @@ def test_listed_grades_keep_their_order_and_may_be_numbers():
 def test_labels_that_are_no_grades_are_refused(current, options, message):
     with pytest.raises(ScorecalError, match=message):
         score_psi(["A", "B"], current, **options)
+
+
+def test_an_inputs_stability_is_the_sum_of_the_published_terms():
+    # The first five bins of ExternalRiskEstimate in OptBinning's tutorial on monitoring, and the rest as one.
+    found = psi([1185, 771, 488, 447, 736, 3694], [494, 326, 193, 205, 302, 1618])
+    rest = (1618 / 3138 - 3694 / 7321) * np.log(1618 / 3138 / (3694 / 7321))
+    assert found.value - rest == approx(sum([0.000123, 0.000019, 0.000415, 0.000289, 0.000187]), abs=2.5e-6)
