@@ -163,4 +163,6 @@ def test_an_inputs_stability_is_the_sum_of_the_published_terms():
     # The first five bins of ExternalRiskEstimate in OptBinning's tutorial on monitoring, and the rest as one.
     found = psi([1185, 771, 488, 447, 736, 3694], [494, 326, 193, 205, 302, 1618])
     rest = (1618 / 3138 - 3694 / 7321) * np.log(1618 / 3138 / (3694 / 7321))
-    assert found.value - rest == approx(sum([0.000123, 0.000019, 0.000415, 0.000289, 0.000187]), abs=2.5e-6)
+    assert found.value - rest == pytest.approx(
+        sum([0.000123, 0.000019, 0.000415, 0.000289, 0.000187]), abs=2.5e-6
+    )
