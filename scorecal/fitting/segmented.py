@@ -137,7 +137,7 @@ def _pooled(table: ScoreTable, kind: ScoreType) -> _Pooled:
     starts, size = np.flatnonzero(begins), len(parts.segment.values)
     cell = (np.cumsum(begins) - 1)[parts.position] * size + parts.segment.codes
     weight, bad = (np.bincount(cell, sums).astype(float) for sums in (parts.rows.weight, parts.rows.bad))
-    filled = np.flatnonzero(weight)
+    filled = np.flatnonzero(weight > 0)
     middles = (starts + np.append(starts[1:], len(table))) // 2
     return _Pooled(table.score[middles], filled // size, filled % size, weight[filled], bad[filled])
 
@@ -162,7 +162,7 @@ def _outcomes(curve: Calibration, whole: ScoreTable, periods: Sequence[ScoreTabl
         cell = rows.segment * bands + np.rint((log_odds + _FURTHEST) / _BAND).astype(int)
         parts = rows.weight, rows.bad, rows.weight * log_odds
         sums[:, at] = [np.bincount(cell, part, sums.shape[2]) for part in parts]
-    period, cell = np.nonzero(sums[0])
+    period, cell = np.nonzero(sums[0] > 0)
     (weight, bad, total), own = sums[:, period, cell], cell // bands
     return GroupOutcomes(
         period, own, total / weight, bad * worth[own], weight * worth[own], len(periods), len(worth)

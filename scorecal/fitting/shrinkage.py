@@ -9,9 +9,9 @@ likelihood. Segments that differ only by chance then get nearly one level, and t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
-from scorecal.core.arrays import Floats, Integers
+from scorecal.core.arrays import Floats, Integers, run_starts
 
 # Half of the prior is on 0, and the rest is spread evenly over these.
 _SPREADS = np.geomspace(0.04, 1.6, 9)
@@ -92,22 +92,25 @@ def _quadratic(outcomes: GroupOutcomes, state: Floats) -> tuple[Floats, Floats]:
     periods, size, period = outcomes.periods, outcomes.segments, outcomes.period
     curve = outcomes.log_odds - np.average(outcomes.log_odds, weights=outcomes.defaults + 1e-9)
     own = state[outcomes.segment] + state[size] * curve
-    level = np.zeros(periods)
+    level, good_odds = np.zeros(periods), np.exp(-outcomes.log_odds - own)
+    cell = period * size + outcomes.segment
+    starts = run_starts(cell)
+
+    def by_cell(values: Floats) -> Floats:
+        sums = np.bincount(cell[starts], np.add.reduceat(values, starts), periods * size)
+        return sums.astype(float).reshape(periods, size)
+
+    def design_sums(values: Floats) -> Floats:
+        return np.column_stack([by_cell(values), by_cell(values * curve).sum(axis=1)])
+
     for _ in range(30):
-        pds = expit(outcomes.log_odds + own + level[period])
+        pds = 1 / (1 + good_odds * np.exp(-level)[period])
         residual, weight = outcomes.defaults - outcomes.accounts * pds, outcomes.accounts * pds * (1 - pds)
         # The slight pull keeps a period without defaults finite.
-        step = (np.bincount(period, residual, periods) - level / 100) / (
-            np.bincount(period, weight, periods) + 0.01
-        )
+        step = (by_cell(residual).sum(axis=1) - level / 100) / (by_cell(weight).sum(axis=1) + 0.01)
         level += np.clip(step, -1, 1)
         if np.abs(step).max() < 1e-6:
             break
-
-    def design_sums(values: Floats) -> Floats:
-        by_cell = np.bincount(period * size + outcomes.segment, values, periods * size).reshape(periods, size)
-        return np.column_stack([by_cell, np.bincount(period, values * curve, periods)])
-
     working = residual + weight * own
     totals, evidence = design_sums(weight), design_sums(working)
     information = np.diag(totals.sum(axis=0))

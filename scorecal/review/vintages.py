@@ -142,6 +142,9 @@ def _timing(defaults: Floats, pds: Floats, period: int) -> Floats:
     base, tilt = np.log(by_age)[:, None], 0.0
     for _ in range(20):
         fitted = softmax(base + tilt * lever, axis=0) * by_band
-        base = base + np.log(by_age / fitted.sum(axis=1))[:, None]
-        tilt += (((spread - fitted) * lever).sum() - tilt * _RIDGE) / ((fitted * lever**2).sum() + _RIDGE)
+        base = base + (moved := np.log(by_age / fitted.sum(axis=1)))[:, None]
+        step = (np.vdot(spread - fitted, lever) - tilt * _RIDGE) / (np.vdot(fitted * lever, lever) + _RIDGE)
+        tilt += step
+        if max(abs(step), np.abs(moved).max()) < 1e-9:
+            break
     return softmax(base + tilt * lever, axis=0)

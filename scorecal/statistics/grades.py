@@ -174,18 +174,22 @@ def _best_starts(bands: ScoreTable, grades: int, max_share: float, level: float)
     end, critical = len(bands), -ndtri(level)
     # best[g, i, j] is the least cost of g + 1 grades, the last of which runs from band i to before band j.
     best = np.full((min(grades, end), end + 1, end + 1), np.inf)
-    previous = np.zeros(best.shape, dtype=np.intp)
     best[0, 0] = cost[0]
-    for cut in range(1, end):
+
+    def barred(cut: int) -> Floats:
+        """By the start of a grade that ends at `cut`, and the end of the next: infinite unless the two differ."""
         before, after = np.s_[:cut, cut, None], np.s_[cut, cut + 1 :]
-        differs = two_rates_z(size[before], events[before], size[after], events[after]) > critical
-        for g in range(1, min(len(best), cut + 1)):
-            costs = np.where(differs, best[g - 1][before], np.inf)
-            best[g][after], previous[g][after] = costs.min(axis=0) + cost[after], costs.argmin(axis=0)
+        z = two_rates_z(size[before], events[before], size[after], events[after])
+        return np.where(z > critical, 0.0, np.inf)
+
+    for cut in range(1, end):
+        earlier = (best[:-1, :cut, cut, None] + barred(cut)).min(axis=1)
+        best[1:, cut, cut + 1 :] = earlier + cost[cut, cut + 1 :]
     last, start = np.unravel_index(best[:, :, end].argmin(), best.shape[:2])
     cuts = [end, int(start)]
     for g in range(last, 0, -1):
-        cuts.append(int(previous[g, cuts[-1], cuts[-2]]))
+        after, cut = cuts[-2:]
+        cuts.append(int((best[g - 1, :cut, cut] + barred(cut)[:, after - cut - 1]).argmin()))
     return np.array(cuts[:0:-1])
 
 

@@ -68,14 +68,19 @@ def _latest_moves(curve: Calibration, cohorts: Cohorts, rows: Mask) -> dict[str,
     if cells.segment is None or len(np.unique(cohorts.month[rows])) < 2:
         return {}
     vintages, labels = Vintages.of(cohorts, rows, curve, by_segment=True), cells.segment.values
-    member = np.eye(len(labels))[vintages.segment]
+
+    def by_segment(values: Floats) -> Floats:
+        return np.bincount(vintages.segment, values, len(labels)).astype(float)
+
     placed = vintages.months - vintages.months[0] == np.arange(np.ptp(vintages.months) + 1)[:, None]
-    defaults, expected = (placed @ part @ member for part in (vintages.defaults, vintages.expected))
+    defaults, expected = (
+        placed @ np.array([*map(by_segment, part)]) for part in (vintages.defaults, vintages.expected)
+    )
     own_level = defaults.sum(axis=1) / np.maximum(expected.sum(axis=1), 1e-100)
     moves, errors = segment_moves(defaults.T, expected.T * own_level)
     # A move in the logarithm of a segment's mean PD is this much larger in log-odds.
     weight = vintages.rows.sum(axis=0) * vintages.pds
-    to_log_odds = (weight @ member + 1e-100) / (weight * (1 - vintages.pds) @ member + 1e-100)
+    to_log_odds = (by_segment(weight) + 1e-100) / (by_segment(weight * (1 - vintages.pds)) + 1e-100)
     return {
         label: SegmentLevel(0, 0, float(moves[at] * to_log_odds[at]), float(errors[at] * to_log_odds[at]))
         for at, label in enumerate(labels)
