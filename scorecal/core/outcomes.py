@@ -89,10 +89,12 @@ class OutcomeCoding:
             )
         seen = ", ".join(f'"{spelling[key][:60]}" ({rows[key]:,.0f})' for key in meanings)
         if BAD not in self.declared.values():
-            rarest = spelling[[key for key in meanings if meanings[key] != UNKNOWN][-1]]
+            # Beside 0 and 1, the rarest label is more often a stray than the default.
+            is_plain = {GOOD, BAD} <= set(meanings.values())
+            likely = [key for key, one in meanings.items() if (one == BAD if is_plain else one != UNKNOWN)]
             raise ScorecalError(
                 f"{where}: outcomes are {seen}, not 0 and 1.\n"
-                f'Say which is a default, for example:  default_value = "{rarest}"{section}. '
+                f'Say which is a default, for example:  default_value = "{spelling[likely[-1]]}"{section}. '
                 f"{numbers}"
             )
         if BAD not in meanings.values() and len(undeclared) > 1:

@@ -96,6 +96,8 @@ def test_nullable_and_categorical_columns_are_read():
     ("change", "message"),
     [
         (lambda s, y: {"default": y + 1}, r'"1" .*"2" .*not 0 and 1'),
+        (lambda s, y: {"default": y + 1}, 'default_value = "2"'),
+        (lambda s, y: {"default": ["#REF!", *y[1:]]}, 'default_value = "1"'),
         (lambda s, y: {"default": y[:-1]}, "differ in length"),
         (lambda s, y: {"default": y * 0 + 1}, "4,000 defaults in 4,000"),
         (lambda s, y: {"default": np.where(y, "Bad", "Good"), "default_value": "Baad"}, 'Did you mean "Bad"'),
